@@ -3,7 +3,6 @@ package topology
 import (
 	"math"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,29 +102,4 @@ func (d *decoder) withAbsoluteOptions(address value) string {
 		}
 	}
 	return base + "?" + strings.Join(options, "&")
-}
-
-func (m *mapping) catalog(c *Connection) {
-	example := m.option("url").example
-	if address, ok := m.text("url"); ok {
-		switch scheme, path, _ := strings.Cut(address.Value, ":"); {
-		case scheme == "http", scheme == "https":
-			m.problems.Add(address.Pos, "REST catalogs are not supported in this version; use a SQLite file, as in %s", example)
-		case scheme != "sqlite", path == "":
-			m.problems.Add(address.Pos, "the url must be sqlite: and a file's path, as in %s", example)
-		case strings.HasPrefix(path, "//"):
-			// Tools disagree on whether sqlite:///a is the file a or /a.
-			m.problems.Add(address.Pos, "write the path right after sqlite:, as in %s or sqlite:/data/catalog.db", example)
-		default:
-			path = m.absolute(path, address.Pos)
-			c.URL, c.URLAt, c.Warehouse = Secret("sqlite:"+path), address.Pos, filepath.Dir(path)
-		}
-	}
-	switch warehouse, ok := m.text("warehouse"); {
-	case !ok:
-	case strings.Contains(warehouse.Value, "://"):
-		m.problems.Add(warehouse.Pos, "a warehouse at a URL is not supported in this version; give a local folder's path")
-	default:
-		c.Warehouse = m.absolute(warehouse.Value, warehouse.Pos)
-	}
 }

@@ -45,11 +45,6 @@ var redisTableSection = &section{title: "Redis table", options: []option{
 	columnsOption,
 }}
 
-var icebergSection = &section{title: "Iceberg connection", options: []option{
-	{name: "url", takes: someText, example: "sqlite:lake/catalog.db", meaning: "`sqlite:` and the path of the catalog's file"},
-	{name: "warehouse", takes: someText, otherwise: "the catalog's folder", meaning: "the folder for the tables' files"},
-}}
-
 var kafkaSection = &section{title: "Kafka connection", options: []option{
 	{name: "brokers", takes: someNames, example: "[kafka:9092]", meaning: "some of the cluster's brokers, as `host:port`; one item may list several, with commas"},
 	{name: "tls", takes: shape{what: aSwitch, of: tlsSection}, fallback: "false", meaning: "encrypts the connection; `true` trusts the system's authorities"},
@@ -104,13 +99,6 @@ var redisSinkSection = &section{title: "Redis sink", options: []option{
 	{name: "key", takes: someText, example: `"slot:{id}"`, meaning: "a template of the keys, which names columns that are unique together"},
 	{name: "format", takes: oneOf("hash", "json"), fallback: "hash", meaning: "how a key holds its row"},
 	{name: "ttl", takes: plain(aDuration), meaning: "how long a key lives after its last change"},
-}}
-
-var icebergSinkSection = &section{title: "Iceberg sink", later: []string{"sort_by", "bloom", "keep_rows"}, options: []option{
-	{name: "table", takes: someText, example: "ads.inventory", meaning: "`namespace.table`, of letters, digits, `_` and `-`; `{table}` stands for the source table's name"},
-	{name: "commit", takes: plain(aDuration), fallback: "1m", meaning: "the time between commits"},
-	{name: "keep_snapshots", takes: plain(aDuration), fallback: "7d", meaning: "how long old snapshots are kept"},
-	{name: "partition_by", takes: someNames, meaning: "columns, or transforms of them such as `day(at)`"},
 }}
 
 var kafkaSinkSection = &section{title: "Kafka sink", options: []option{

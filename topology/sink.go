@@ -3,9 +3,7 @@ package topology
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"millrace/internal/wide"
@@ -57,8 +55,7 @@ func (d *decoder) sink(f field, types map[string]string, freshness time.Duration
 		key, _ := m.text("key")
 		s.Key, s.Format, s.TTL = key.Text, m.choice("format"), m.duration("ttl")
 	case Iceberg:
-		s.Table, s.PartitionBy = m.table(), m.list("partition_by")
-		s.Commit, s.KeepSnapshots = m.duration("commit"), m.duration("keep_snapshots")
+		m.icebergSink(&s)
 	case Kafka:
 		s.Topic, s.Format, s.KeyColumns = m.topic("{table}"), m.choice("format"), m.list("key")
 		s.Partitions, s.Commit = int(m.count("partitions", maxPartitions)), m.duration("commit")
@@ -77,15 +74,4 @@ func destinations(types map[string]string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(types)), func(name string) bool {
 		return types[name] == MySQL || !namePattern.MatchString(name)
 	})
-}
-
-// Both parts of a table's name become folders in the warehouse.
-var tablePattern = regexp.MustCompile(`^[\pL\pM\pN_-]+\.[\pL\pM\pN_-]+$`)
-
-func (m *mapping) table() Text {
-	table, ok := m.text("table")
-	if ok && !tablePattern.MatchString(strings.ReplaceAll(table.Value, "{table}", "t")) {
-		m.problems.Add(table.Pos, "table must be namespace.table, made of letters, digits, _, - and {table}, not %s", table.shown())
-	}
-	return table.Text
 }

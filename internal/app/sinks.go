@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"millrace/connectors"
-	"millrace/connectors/iceberg"
 	"millrace/connectors/kafka"
 	kafkasink "millrace/connectors/kafka/sink"
 	"millrace/connectors/redis"
@@ -90,32 +89,6 @@ func (o *sinkOpener) reserve(planned planner.Sink, what, server string, written 
 
 func (o *sinkOpener) folder(planned planner.Sink) string {
 	return filepath.Join(o.resources.Dir, o.Topology.Name, "sinks", url.PathEscape(planned.Name))
-}
-
-func (o *sinkOpener) openIceberg(planned planner.Sink, to *topology.Connection, layout *connectors.Layout) connectors.Sink {
-	declared := planned.Declared
-	table, ok := o.reserve(planned, "table", string(to.URL), declared.Table)
-	var partitions []iceberg.Partition
-	for _, term := range declared.PartitionBy {
-		if partition, err := iceberg.ParsePartition(term.Value, layout.Columns, partitions); err != nil {
-			o.problems.Add(term.Pos, "sink %s: %v", planned.Name, err)
-			ok = false
-		} else {
-			partitions = append(partitions, partition)
-		}
-	}
-	if !ok {
-		return nil
-	}
-	sink, err := iceberg.Open(iceberg.Config{
-		URL: string(to.URL), Warehouse: to.Warehouse, Table: table, Commit: declared.Commit, KeepSnapshots: declared.KeepSnapshots,
-		PartitionBy: partitions, CacheDir: o.folder(planned), Memory: o.share,
-	}, *layout)
-	if err != nil {
-		o.problems.Add(declared.Name.Pos, "sink %s: %v", planned.Name, err)
-		return nil
-	}
-	return sink
 }
 
 func (o *sinkOpener) openKafka(planned planner.Sink, to *topology.Connection, layout *connectors.Layout) connectors.Sink {
