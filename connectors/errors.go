@@ -83,3 +83,12 @@ func (e *FencedError) Error() string {
 // ErrCursorMoved says that a sink does not hold what its writer last put there, as after a
 // flush or a rollback. The writer claims it again to learn what it does hold.
 var ErrCursorMoved = errors.New("the sink's cursor is not where this writer left it")
+
+// NotOwned is Erase's refusal of a place that has another owner, or if that is empty, none that is known.
+func NotOwned(place, owner string) error {
+	cause := "the sink " + owner + " owns " + place
+	if owner == "" {
+		cause = "nothing shows that this sink wrote " + place
+	}
+	return &SetupError{Cause: cause, Remedy: "remove the sink without its data, which is then left as it is"}
+}

@@ -50,7 +50,10 @@ type Layout struct {
 	// Comparable says that the view can be computed again whole. A write may then be stored in
 	// parts under the zero cursor, since a resync would find what is missing.
 	Comparable bool
-	Zone       *time.Location
+	// KeepDeleted says that Columns ends with DeletedAt, which the view lacks. The sink's Codec must
+	// be a Marker, and the sink need know nothing more of it.
+	KeepDeleted bool
+	Zone        *time.Location
 }
 
 // Keyed reports whether rows are set and deleted by key, rather than counted.
@@ -126,6 +129,16 @@ type Sink interface {
 	// Counters returns running totals for status, such as "zero_dates", by snake_case name.
 	Counters() map[string]int64
 	Close() error
+}
+
+// Erasable is a Sink whose data can be deleted for good.
+type Erasable interface {
+	// Place names, for people, what Erase deletes. It does no I/O.
+	Place() string
+	// Erase deletes the rows and the cursor, and nothing that anyone else wrote. Whatever Adopt says,
+	// it gives a *SetupError for data that this owner has not claimed. It takes the place of Claim and
+	// Apply, and may be repeated; one that breaks off leaves no cursor that vouches for missing rows.
+	Erase(ctx context.Context) error
 }
 
 // Maintained is a Sink that tidies its store as it goes.

@@ -63,15 +63,23 @@ func (s *Sink) Check(ctx context.Context) error {
 	return errors.Join(err, s.checkMappings(p.index))
 }
 
+// ownerOf returns the sink that has claimed the index which is there now, if any.
+func (s *Sink) ownerOf(p place) string {
+	// An index that was restored from a snapshot has another id, and still a writer's alias.
+	if p.index != nil && (p.record.Index == p.index.id() || len(s.writers(p.index)) > 0) {
+		return p.record.Owner
+	}
+	return ""
+}
+
 // checkOwner refuses an index that is not this sink's to take.
 func (s *Sink) checkOwner(ctx context.Context, p place) error {
 	const remedy = "give the sink another index, or set adopt: true to let it overwrite and delete what is there"
 	if s.layout.Adopt || p.index == nil {
 		return nil
 	}
-	// An index that was restored from a snapshot has another id, and still a writer's alias.
-	if p.record.Owner != "" && (p.record.Index == p.index.id() || len(s.writers(p.index)) > 0) {
-		if p.record.Owner == s.layout.Owner {
+	if owner := s.ownerOf(p); owner != "" {
+		if owner == s.layout.Owner {
 			return nil
 		}
 		return &connectors.SetupError{Cause: fmt.Sprintf("the index %s in %s belongs to the sink %s", s.index, s.cluster.name, p.record.Owner), Remedy: remedy}

@@ -134,6 +134,11 @@ func (c *codec) AppendValue(dst []byte, fields [][]byte) ([]byte, error) {
 	return append(dst, '}'), nil
 }
 
+// AppendMarked implements connectors.Marker.
+func (c *codec) AppendMarked(dst []byte, scanned connectors.Record, deletedAt []byte) ([]byte, bool) {
+	return connectors.AppendMarkedObject(dst, scanned.Value, c.columns[len(c.columns)-1].AppendJSON(nil, deletedAt, c.layout.Zone))
+}
+
 // ShowKey implements connectors.Codec. A key that is not plain text is quoted.
 func (*codec) ShowKey(key []byte) string {
 	if strings.ContainsFunc(string(key), func(r rune) bool { return !strconv.IsPrint(r) }) {

@@ -76,6 +76,16 @@ func (s *store) Drop(ctx context.Context) error {
 	return s.classify(s.drop(ctx))
 }
 
+// Families lists those that a table has, or none if there is no such table.
+func (c *Cluster) Families(ctx context.Context, stored string) (names []string, _ error) {
+	t := table{c, storedName(stored)}
+	schema, err := t.describe(ctx)
+	for _, family := range schema.GetColumnFamilies() {
+		names = append(names, string(family.Name))
+	}
+	return names, t.classify(err)
+}
+
 func (t table) tableName() *pb.TableName {
 	namespace, name, qualified := strings.Cut(t.stored, ":")
 	if !qualified {

@@ -13,6 +13,7 @@ import (
 type format interface {
 	AppendValue(dst []byte, fields [][]byte) ([]byte, error)
 	ShowValue(value []byte) map[string]string
+	connectors.Marker
 	// pack adds a Record.Value to the puts of a block.
 	pack(puts *array, value []byte)
 	// fields returns the script's array of field names, which is empty for a plain string.

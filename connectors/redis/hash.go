@@ -71,6 +71,20 @@ func (f *hashFormat) ShowValue(value []byte) map[string]string {
 	return shown
 }
 
+// AppendMarked implements connectors.Marker. Fields that are no column are left out, as in any write.
+func (f *hashFormat) AppendMarked(dst []byte, scanned connectors.Record, deletedAt []byte) (_ []byte, isRow bool) {
+	rest := scanned.Value
+	for range len(f.layout.Columns) - 1 {
+		var text []byte
+		text, rest = nextString(rest)
+		isRow = isRow || text != nil
+	}
+	dst = append(dst, scanned.Value[:len(scanned.Value)-len(rest)]...)
+	// A key of another type has no column, and then a fault.
+	_, beyond := nextString(rest)
+	return appendString(dst, row.AppendText(nil, &connectors.DeletedAt.Type, deletedAt, f.layout.Zone)), isRow || len(beyond) == 0
+}
+
 func (f *hashFormat) pack(puts *array, value []byte) { puts.addPacked(value, len(f.layout.Columns)) }
 
 func (f *hashFormat) fields() []byte { return f.names }

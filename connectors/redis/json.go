@@ -98,6 +98,12 @@ func (f *jsonFormat) ShowValue(value []byte) map[string]string {
 	return shown
 }
 
+// AppendMarked implements connectors.Marker.
+func (f *jsonFormat) AppendMarked(dst []byte, scanned connectors.Record, deletedAt []byte) ([]byte, bool) {
+	document, _, _ := bytes.Cut(scanned.Value, []byte(jsonFaultMark))
+	return connectors.AppendMarkedObject(dst, document, appendJSONString(nil, row.AppendText(nil, &connectors.DeletedAt.Type, deletedAt, f.layout.Zone)))
+}
+
 func (*jsonFormat) pack(puts *array, value []byte) { puts.add(value) }
 
 func (*jsonFormat) fields() []byte { return []byte{packArray32, 0, 0, 0, 0} }

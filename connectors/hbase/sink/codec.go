@@ -87,6 +87,23 @@ func (c *codec) AppendValue(dst []byte, fields [][]byte) (_ []byte, err error) {
 	return dst, nil
 }
 
+// AppendMarked implements connectors.Marker. Cells that are no column are left out, as in any write.
+func (c *codec) AppendMarked(dst []byte, scanned connectors.Record, deletedAt []byte) (_ []byte, ok bool) {
+	cells := map[string][]byte{}
+	for qualifier, cell := range cellsOf(scanned.Value) {
+		cells[string(qualifier)] = cell
+	}
+	mark, err := c.table.Columns[len(c.table.Columns)-1].AppendCell(nil, deletedAt, c.table.Zone)
+	cells[connectors.DeletedAt.Name] = mark
+	for _, i := range c.order {
+		name := c.table.Columns[i].Name
+		if cell, has := cells[name]; has {
+			dst = row.AppendBytes(row.AppendBytes(dst, []byte(name)), cell)
+		}
+	}
+	return dst, err == nil
+}
+
 func (c *codec) ShowKey(key []byte) string {
 	if len(c.table.Key.Columns) > 0 {
 		if id, err := c.table.ID(key); err == nil && utf8.ValidString(id) {

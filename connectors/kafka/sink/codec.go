@@ -66,6 +66,15 @@ func (c *codec) AppendValue(dst []byte, fields [][]byte) ([]byte, error) {
 	return c.appendObject(dst, c.allColumns, fields)
 }
 
+// AppendMarked implements connectors.Marker. A key in the wrong partition is no row, since its
+// readers would take it for the one in the right partition.
+func (c *codec) AppendMarked(dst []byte, scanned connectors.Record, deletedAt []byte) ([]byte, bool) {
+	if _, _, stray := cutStray(scanned.Key); stray {
+		return dst, false
+	}
+	return connectors.AppendMarkedObject(dst, scanned.Value, c.appendField(nil, &connectors.DeletedAt.Type, deletedAt))
+}
+
 func (c *codec) appendObject(dst []byte, columns []int, fields [][]byte) ([]byte, error) {
 	dst = append(dst, '{')
 	for n, i := range columns {
