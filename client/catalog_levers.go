@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 )
 
@@ -86,6 +87,35 @@ func (c Catalog) Status(ctx context.Context) (json.RawMessage, error) {
 // Verify compares a topology's sinks, or one, with their sources, and returns what `millrace verify --json` prints.
 func (c Catalog) Verify(ctx context.Context, topology, sink string) (json.RawMessage, error) {
 	return submit[json.RawMessage](ctx, c, http.MethodPost, route("topologies", topology, "verify")+query("sink", sink), struct{}{})
+}
+
+// pull returns what a lever's command prints with --json. An empty sink stands for all.
+func (c Catalog) pull(ctx context.Context, path, sink string, flags map[string]bool) (json.RawMessage, error) {
+	values := url.Values{"sink": {sink}}
+	for name, set := range flags {
+		values.Set(name, strconv.FormatBool(set))
+	}
+	return submit[json.RawMessage](ctx, c, http.MethodPost, path+"?"+values.Encode(), struct{}{})
+}
+
+// Pause stops the writing to a topology's sinks, or to one, until Resume.
+func (c Catalog) Pause(ctx context.Context, topology, sink string) (json.RawMessage, error) {
+	return c.pull(ctx, route("topologies", topology, "pause"), sink, nil)
+}
+
+// Resume undoes Pause. With allowDeletes, resyncs that wait because of max_delete go on.
+func (c Catalog) Resume(ctx context.Context, topology, sink string, allowDeletes bool) (json.RawMessage, error) {
+	return c.pull(ctx, route("topologies", topology, "resume"), sink, map[string]bool{"allow_deletes": allowDeletes})
+}
+
+// Resync compares sinks with their views and writes the differences, or with dryRun only counts them.
+func (c Catalog) Resync(ctx context.Context, topology, sink string, dryRun bool) (json.RawMessage, error) {
+	return c.pull(ctx, route("topologies", topology, "resync"), sink, map[string]bool{"dry_run": dryRun})
+}
+
+// RemoveSinks has the worker give sinks up, and with withData delete their data for good. It changes no definition.
+func (c Catalog) RemoveSinks(ctx context.Context, topology, sink string, withData bool) (json.RawMessage, error) {
+	return c.pull(ctx, route("topologies", topology, "remove"), sink, map[string]bool{"with_data": withData})
 }
 
 // ThreadLimits changes those that are not zero, or with Reset goes back to the topology's own.

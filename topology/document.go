@@ -69,6 +69,11 @@ func (doc *Document) WithPolicy(name, entry string) (string, error) {
 	return doc.replace("policies", doc.root.child("policies").with(name, policy)), nil
 }
 
+// WithoutSink returns the rest of the file.
+func (doc *Document) WithoutSink(name string) string {
+	return doc.replace("sinks", doc.root.child("sinks").with(name, nil))
+}
+
 // replace rewrites one section's lines and keeps the others. Where that would change the meaning, as
 // when they use its anchors, it writes the whole file anew.
 func (doc *Document) replace(section string, value *tree) string {

@@ -149,7 +149,8 @@ func (d *decoder) topology(top *mapping, t *Topology) {
 		t.Owner = owner.Value
 	}
 	t.Zone, t.Notify = top.zone("timezone"), top.notify()
-	freshness := top.duration("freshness")
+	freshness, verify := top.duration("freshness"), top.verify(Verify{})
+	verify.At = Pos{}
 	d.topologyName, d.sessionZone = t.Name, t.Zone
 
 	types := map[string]string{}
@@ -183,7 +184,7 @@ func (d *decoder) topology(top *mapping, t *Topology) {
 		types = nil
 	}
 	top.eachNamed("sinks", "sink", func(f field, sound func() bool) {
-		if sink := d.sink(f, types, freshness); sound() && t.Connection(sink.To.Value) != nil {
+		if sink := d.sink(f, types, freshness, verify); sound() && t.Connection(sink.To.Value) != nil {
 			t.Sinks = append(t.Sinks, sink)
 		}
 	})

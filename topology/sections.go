@@ -13,6 +13,7 @@ var topSection = &section{title: "Top level", later: []string{"shards"}, options
 	{name: "name", takes: someText, example: "ad-inventory", meaning: "names the topology in commands, metrics and the state folder"},
 	{name: "owner", takes: someText, meaning: "who answers for the topology"},
 	{name: "freshness", takes: plain(aDuration), fallback: "1m", meaning: "the most that a sink may lag behind the source, beyond its own `commit` interval"},
+	{name: "verify", takes: someText.orFieldsOf(verifySection), otherwise: "never", meaning: "how often each sink is compared with its source"},
 	{name: "timezone", takes: someText, fallback: "UTC", meaning: "the views' session time zone: a name such as `Asia/Shanghai`, or an offset from `-13:59` to `+14:00`"},
 	{name: "notify", takes: listOf(fieldsOf(notifySection)), otherwise: "the owner's", meaning: "where alerts go"},
 	{name: "connections", takes: named(plain(aConnection)), meaning: "the servers to read and write, unless the [catalog](catalog.md) has them"},
@@ -85,11 +86,13 @@ var timeSection = &section{title: "Event time", options: []option{
 	{name: "late", takes: oneOf("count", "dead"), fallback: "count", meaning: "whether a late record is only counted, or also put on the dead list"},
 }}
 
-var sinkSection = &section{title: "Sink", later: []string{"max_delete"}, options: []option{
+var sinkSection = &section{title: "Sink", options: []option{
 	{name: "from", takes: someText, example: "a_view or from: connection.table", meaning: "a view, `connection.table`, or a glob such as `\"ads.*\"`"},
 	{name: "to", takes: someText, example: "cache", meaning: "a connection of any type but MySQL, which decides the other fields"},
 	{name: "freshness", takes: plain(aDuration), otherwise: "the topology's", meaning: "the most that this sink may lag"},
-	{name: "mode", takes: oneOf("mirror", "append").orLater("keep_deleted"), fallback: "mirror", meaning: "`mirror` follows the view; `append` also makes it a mistake if a row could ever change or leave"},
+	{name: "mode", takes: oneOf("mirror", "append", "keep_deleted"), fallback: "mirror", meaning: "`mirror` follows the view; `append` also makes it a mistake if a row could ever change or leave; `keep_deleted` sets `_deleted_at` instead of deleting"},
+	{name: "max_delete", takes: someText, otherwise: "half the sink and over 10,000 rows", meaning: "the rows, as in `5000` or `10%`, that a resync may delete before it waits for `millrace resume --allow-deletes`"},
+	{name: "verify", takes: someText.orFieldsOf(verifySection), otherwise: "the topology's", meaning: "how often this sink is compared with its source"},
 	{name: "adopt", takes: plain(aFlag), fallback: "false", meaning: "takes over data that someone else wrote, overwriting and deleting it"},
 	{name: "exclude", takes: someNames, meaning: "tables to leave out of a glob"},
 	{name: "exclude_columns", takes: someNames, meaning: "columns to leave out of a table or a glob"},

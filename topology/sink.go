@@ -11,7 +11,7 @@ import (
 
 // sink reads a sink, given the type of each connection. A type is empty, or types nil, where a
 // mistake hides it.
-func (d *decoder) sink(f field, types map[string]string, freshness time.Duration) Sink {
+func (d *decoder) sink(f field, types map[string]string, freshness time.Duration, verify Verify) Sink {
 	s := Sink{Name: f.name}
 	m := d.mapping(f, "the sink "+value{Text: f.name}.shown())
 	if m == nil {
@@ -46,9 +46,11 @@ func (d *decoder) sink(f field, types map[string]string, freshness time.Duration
 	s.Freshness = cmp.Or(m.duration("freshness"), freshness)
 	s.Adopt = m.flag("adopt")
 	s.Exclude, s.ExcludeColumns = m.list("exclude"), m.list("exclude_columns")
-	if s.Append = m.choice("mode") == "append"; s.Append {
-		mode, _ := m.text("mode")
-		s.ModeAt = mode.Pos
+	s.MaxDelete, s.Verify = m.maxDelete(), m.verify(verify)
+	mode := m.choice("mode")
+	if s.Append, s.KeepDeleted = mode == "append", mode == "keep_deleted"; s.Append || s.KeepDeleted {
+		written, _ := m.text("mode")
+		s.ModeAt = written.Pos
 	}
 	switch kind {
 	case Redis:

@@ -133,6 +133,10 @@ type Sink struct {
 	// Append says that the file, at ModeAt, asks for a view whose rows never change or leave.
 	Append bool
 	ModeAt Pos
+	// KeepDeleted, also at ModeAt, asks that rows be marked instead of deleted.
+	KeepDeleted bool
+	MaxDelete   MaxDelete
+	Verify      Verify
 	// Exclude and ExcludeColumns narrow a From that names tables.
 	Exclude        []Text
 	ExcludeColumns []Text

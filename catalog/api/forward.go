@@ -21,7 +21,7 @@ type lever struct {
 }
 
 func (a *API) workerRoutes() []route {
-	anyWorker, gateways := []string{"", "index", "gateway"}, []string{"", "gateway"}
+	anyWorker, gateways, pipelines := []string{"", "index", "gateway"}, []string{"", "gateway"}, []string{""}
 	pass := func(l lever, r route) route {
 		r.path, r.serve = "/v1/topologies/{name}"+r.path, func(c *call) error { return a.forward(c, l) }
 		return r
@@ -33,6 +33,18 @@ func (a *API) workerRoutes() []route {
 		}),
 		pass(lever{client.Editor, "verify", anyWorker}, route{
 			method: http.MethodPost, path: "/verify", summary: "Compare the sinks with their sources", query: []string{"sink", "repair"}, out: anything,
+		}),
+		pass(lever{client.Editor, "pause", pipelines}, route{
+			method: http.MethodPost, path: "/pause", summary: "Stop writing to sinks", query: []string{"sink"}, out: anything,
+		}),
+		pass(lever{client.Editor, "resume", pipelines}, route{
+			method: http.MethodPost, path: "/resume", summary: "Go on writing to sinks", query: []string{"sink", "allow_deletes"}, out: anything,
+		}),
+		pass(lever{client.Editor, "resync", pipelines}, route{
+			method: http.MethodPost, path: "/resync", summary: "Compare sinks with their views, and write the differences", query: []string{"sink", "dry_run"}, out: anything,
+		}),
+		pass(lever{client.Editor, "remove sinks", pipelines}, route{
+			method: http.MethodPost, path: "/remove", summary: "Give sinks up, and perhaps delete their data", query: []string{"sink", "with_data", "dry_run"}, out: anything,
 		}),
 		pass(lever{client.Editor, "threads", anyWorker}, route{
 			method: http.MethodPost, path: "/threads", summary: "Change the limits on an index's threads", query: []string{"sink"}, in: typeOf[client.ThreadLimits](), out: anything,

@@ -25,6 +25,8 @@ const (
 	SilentWorker    = "silent_worker"
 	DeadSource      = "dead_source"
 	DeadSink        = "dead_sink"
+	HeldResync      = "held_resync"
+	PausedSink      = "paused_sink"
 	MemoryPressure  = "memory_pressure"
 	CatchingUp      = "catching_up"
 	HugeTransaction = "huge_transaction"
@@ -36,14 +38,15 @@ const (
 	BinlogRetention = "binlog_retention"
 	GrowingDeadList = "growing_dead_list"
 	IcebergUpkeep   = "iceberg_upkeep"
+	DifferingSink   = "differing_sink"
 	Unexplained     = "unexplained"
 )
 
 // Causes lists them all, each before those that it could bring about.
 var Causes = []string{
 	FullDisk, LostCredentials, SchemaChange, LostPosition, TakenOver, CrashLoop, Stopped, SilentWorker, DeadSource, DeadSink,
-	MemoryPressure, CatchingUp, HugeTransaction, FanOut, SourceBurst, SlowSink, BusyEngine, SaturatedScaler,
-	BinlogRetention, GrowingDeadList, IcebergUpkeep, Unexplained,
+	HeldResync, PausedSink, MemoryPressure, CatchingUp, HugeTransaction, FanOut, SourceBurst, SlowSink, BusyEngine, SaturatedScaler,
+	BinlogRetention, GrowingDeadList, IcebergUpkeep, DifferingSink, Unexplained,
 }
 
 // Restart is a start that followed a crash, when Error is empty, or a failure.
@@ -91,6 +94,7 @@ func Findings(c Case) []client.Finding {
 		lagging := r.State != status.Stopped && q.checkLag(r)
 		q.checkMemory(r.Process, lagging, looping)
 		q.checkChores(r)
+		q.checkRepairs(r)
 	}
 	if len(q.found) == 0 {
 		q.checkAlarms()

@@ -103,6 +103,16 @@ var cases = []struct {
 	{"a stall without an error", "unexplained", "makes no progress", func(s *scene) { s.source.Stalled = true }},
 	{"the backlog of a stop", "catching_up", "29s behind when it started", func(s *scene) { s.flood().InheritedSeconds = 29 }},
 	{"a resync", "catching_up", "compared", func(s *scene) { s.lag().ResyncSeconds = 20 }},
+	{"a pause that is over", "catching_up", "was paused for 25s", func(s *scene) { s.flood().PausedSeconds = 25 }},
+	{"a short pause", "", "", func(s *scene) { s.sink.State, s.sink.PausedSince = status.Paused, now.Add(-time.Second) }},
+	{"a forgotten pause", "paused_sink", "paused for 2h", func(s *scene) { s.flood(); s.sink.State, s.sink.PausedSince = status.Paused, now.Add(-2*time.Hour) }},
+	{"a resync that waits", "held_resync", "millrace resume shop/cache --allow-deletes", func(s *scene) {
+		s.lag()
+		s.sink.State, s.sink.Held = status.Paused, &status.Held{Deletes: 90_000, Rows: 100_000, Since: now}
+	}},
+	{"wrong keys", "differing_sink", "in 12 of its keys", func(s *scene) { s.sink.Verification = &status.Verification{At: now, Differing: 12} }},
+	{"keys that were repaired", "", "", func(s *scene) { s.sink.Verification = &status.Verification{At: now, Repaired: 12} }},
+	{"no verdict", "differing_sink", "denied", func(s *scene) { s.sink.Verification = &status.Verification{Failures: 3, Error: "denied"} }},
 	{"a full heap", "memory_pressure source_burst", "--memory 1024MiB", func(s *scene) { s.flood(); s.Process.PeakLiveBytes = 390 << 20 }},
 	{"a container that is too small", "crash_loop memory_pressure", "limit of 256 MiB", func(s *scene) { s.restart("", 5, 3, 1); s.Process.LimitBytes = 256 << 20 }},
 

@@ -25,7 +25,7 @@ const (
 func (q *inquiry) checkLag(r status.Report) (lagging bool) {
 	heldUp := slices.ContainsFunc(r.Sources, func(s status.Source) bool { return s.Error != "" || s.SilentSeconds > 0 && s.LagSeconds > 0 })
 	for _, s := range r.Sinks {
-		if !s.Stale() || s.Error != "" {
+		if !s.Stale() || s.Error != "" || s.State == status.Paused {
 			continue
 		}
 		// A source that is down explains the lag of a sink that has taken all that it was given.
@@ -79,6 +79,8 @@ func (q *inquiry) explainPause(s status.Sink, spell status.Spell) bool {
 		return true
 	case spell.InheritedSeconds >= enough:
 		f.Part, f.Summary = "", "the topology was "+status.Span(spell.InheritedSeconds)+" behind when it started, and has that to make up"
+	case spell.PausedSeconds >= enough:
+		f.Summary = label(s.Part()) + " was paused for " + status.Span(spell.PausedSeconds) + ", and has that to make up"
 	case spell.ResyncSeconds >= enough:
 		f.Summary = label(s.Part()) + " was not as it had been left, and has had to be compared with its view"
 	default:

@@ -113,7 +113,7 @@ func healthOf(c status.Condition) string {
 		return client.Down
 	case c.Error != "":
 		return client.Failing
-	case c.State == status.Live, c.State == status.Paused:
+	case c.State == status.Live, c.State == status.Paused, c.State == status.Removed:
 		return client.Healthy
 	}
 	return client.Loading

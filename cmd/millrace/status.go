@@ -136,7 +136,16 @@ func sourceRemarks(source status.Source) (remarks []string) {
 }
 
 func sinkRemarks(sink status.Sink) (remarks []string) {
-	if sink.State == status.Live && sink.LagSeconds > sink.FreshnessSeconds {
+	if !sink.PausedSince.IsZero() {
+		remarks = append(remarks, "paused since "+moment(sink.PausedSince))
+	}
+	if sink.Held != nil {
+		remarks = append(remarks, "waits for `millrace resume --allow-deletes`")
+	}
+	if v := sink.Verification; v != nil && !v.At.IsZero() {
+		remarks = append(remarks, "verified "+moment(v.At))
+	}
+	if (sink.State == status.Live || sink.State == status.Paused) && sink.LagSeconds > sink.FreshnessSeconds {
 		remarks = append(remarks, fmt.Sprintf("staler than its freshness of %gs", sink.FreshnessSeconds))
 	}
 	if sink.BacklogBytes > 0 {

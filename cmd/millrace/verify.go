@@ -28,7 +28,7 @@ A sink whose view MySQL cannot answer, such as one over a topic, is named as not
 		Args: cobra.ExactArgs(1),
 	}
 	client, asJSON := clientFlags(cmd), jsonFlag(cmd)
-	repair := cmd.Flags().Bool("repair", false, "have a running worker mend the keys that differ in an index; sinks are left as they are")
+	repair := cmd.Flags().Bool("repair", false, "have the running process mend what differs, and compare again")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		target, isFile, err := parseTarget(args[0])
 		var verdicts []api.Verdict
@@ -60,7 +60,7 @@ A sink whose view MySQL cannot answer, such as one over a topic, is named as not
 	return cmd
 }
 
-func differs(v api.Verdict) bool { return v.Differing+v.Unchecked > 0 }
+func differs(v api.Verdict) bool { return v.Wrong() > 0 }
 
 func verifyFile(cmd *cobra.Command, file string, client api.Client, repair bool) (verdicts []api.Verdict, err error) {
 	job, err := prepare(cmd, file, client)
@@ -68,7 +68,7 @@ func verifyFile(cmd *cobra.Command, file string, client api.Client, repair bool)
 		return nil, err
 	}
 	if len(job.Sinks) > 0 {
-		verdicts, err = verifySinks(cmd, job, client)
+		verdicts, err = verifySinks(cmd, job, client, repair)
 	}
 	if err := errors.Join(err, job.Close()); err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func verifyFile(cmd *cobra.Command, file string, client api.Client, repair bool)
 	return append(verdicts, service.Verify(cmd.Context(), api.Target{}, repair)...), service.Close()
 }
 
-func verifySinks(cmd *cobra.Command, job *app.Job, client api.Client) ([]api.Verdict, error) {
+func verifySinks(cmd *cobra.Command, job *app.Job, client api.Client, repair bool) ([]api.Verdict, error) {
 	name := job.Topology.Name
 	catchUp := app.CatchUp(func(ctx context.Context, sink string) error {
 		return client.Wait(ctx, api.Target{Topology: name, Sink: sink})
@@ -93,7 +93,18 @@ func verifySinks(cmd *cobra.Command, job *app.Job, client api.Client) ([]api.Ver
 		cmd.PrintErrf("%s is not running at the --server address, so a key that differs is read again after its sink's commit interval\n", name)
 		catchUp = nil
 	}
-	return job.Verify(cmd.Context(), api.Target{}, catchUp)
+	if repair && catchUp != nil {
+		// Only the process that owns the state can mend. It speaks for the sinks, and this one for the indexes.
+		verdicts, err := client.Verify(cmd.Context(), api.Target{Topology: name}, true)
+		return slices.DeleteFunc(verdicts, func(v api.Verdict) bool { return v.Index }), err
+	}
+	verdicts, err := job.Verify(cmd.Context(), api.Target{}, catchUp)
+	for i := range verdicts {
+		if repair && differs(verdicts[i]) {
+			verdicts[i].Unrepaired = "only a running process can; start it, or use `millrace run --once --resnapshot`"
+		}
+	}
+	return verdicts, err
 }
 
 func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, source string) {
@@ -119,6 +130,9 @@ func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, source string) {
 			summary += fmt.Sprintf(", %d undecided because they never rested", v.Undecided)
 		}
 		cmd.Printf("%s/%s: %s rows, %s\n", v.Topology, v.Sink, humanize.Comma(v.Rows), summary)
+		if v.Unrepaired != "" {
+			cmd.Printf("  not repaired: %s\n", harmless(v.Unrepaired))
+		}
 		source := source
 		if v.Index {
 			source = "HBase"

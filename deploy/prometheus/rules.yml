@@ -66,3 +66,21 @@ groups:
           summary: "{{ $labels.topology }}{{ with $labels.part }} {{ . }}{{ end }} is behind with merging or removing its files"
           description: "Run `millrace diagnose {{ $labels.topology }}` for the cause and the remedy."
           runbook_url: docs/runbook.md#icebergmaintenancebehind
+
+      - alert: ResyncHeld
+        expr: max by (topology, part) (millrace_alert_condition{alert="ResyncHeld"}) == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topology }}{{ with $labels.part }} {{ . }}{{ end }} waits for consent to delete more rows than max_delete allows"
+          description: "Run `millrace diagnose {{ $labels.topology }}` for the cause and the remedy."
+          runbook_url: docs/runbook.md#resyncheld
+
+      - alert: VerificationFailed
+        expr: max by (topology, part) (millrace_alert_condition{alert="VerificationFailed"}) == 1
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topology }}{{ with $labels.part }} {{ . }}{{ end }} differs from its source, or cannot be verified"
+          description: "Run `millrace diagnose {{ $labels.topology }}` for the cause and the remedy."
+          runbook_url: docs/runbook.md#verificationfailed

@@ -117,6 +117,44 @@ tests:
               runbook_url: docs/runbook.md#icebergmaintenancebehind
       - {alertname: IcebergMaintenanceBehind, eval_time: 11m}
 
+  - name: ResyncHeld waits, fires once for two workers, and ends
+    interval: 15s
+    input_series:
+      - {series: 'millrace_alert_condition{alert="ResyncHeld",topology="shop",part="sink:lake",instance="a"}', values: 0x3 1x39 0x8}
+      - {series: 'millrace_alert_condition{alert="ResyncHeld",topology="shop",part="sink:lake",instance="b"}', values: 0x3 1x39 0x8}
+      - {series: 'millrace_alert_condition{alert="ResyncHeld",topology="calm",part="sink:lake",instance="a"}', values: 0x52}
+      - {series: 'millrace_alert_condition{alert="Another",topology="calm",part="sink:lake",instance="a"}', values: 1x52}
+    alert_rule_test:
+      - {alertname: ResyncHeld, eval_time: 1m15s}
+      - alertname: ResyncHeld
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {topology: shop, part: "sink:lake", severity: critical}
+            exp_annotations:
+              summary: shop sink:lake waits for consent to delete more rows than max_delete allows
+              description: Run `millrace diagnose shop` for the cause and the remedy.
+              runbook_url: docs/runbook.md#resyncheld
+      - {alertname: ResyncHeld, eval_time: 11m}
+
+  - name: VerificationFailed waits, fires once for two workers, and ends
+    interval: 15s
+    input_series:
+      - {series: 'millrace_alert_condition{alert="VerificationFailed",topology="shop",part="sink:lake",instance="a"}', values: 0x3 1x39 0x8}
+      - {series: 'millrace_alert_condition{alert="VerificationFailed",topology="shop",part="sink:lake",instance="b"}', values: 0x3 1x39 0x8}
+      - {series: 'millrace_alert_condition{alert="VerificationFailed",topology="calm",part="sink:lake",instance="a"}', values: 0x52}
+      - {series: 'millrace_alert_condition{alert="Another",topology="calm",part="sink:lake",instance="a"}', values: 1x52}
+    alert_rule_test:
+      - {alertname: VerificationFailed, eval_time: 1m15s}
+      - alertname: VerificationFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {topology: shop, part: "sink:lake", severity: warning}
+            exp_annotations:
+              summary: shop sink:lake differs from its source, or cannot be verified
+              description: Run `millrace diagnose shop` for the cause and the remedy.
+              runbook_url: docs/runbook.md#verificationfailed
+      - {alertname: VerificationFailed, eval_time: 11m}
+
   - name: WorkerDown is for a silent worker or a failed scrape, and not for one that has left
     interval: 15s
     input_series:

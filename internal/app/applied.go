@@ -90,6 +90,7 @@ func (f *follower) refresh(ctx context.Context) error {
 		if !slices.ContainsFunc(f.wanted, func(b client.Bundle) bool { return b.Name == s.name }) {
 			s.log.Info("it is no longer applied, and stops")
 			f.retire(s, nil)
+			s.discardIfRemoved()
 		}
 	}
 	for _, bundle := range f.wanted {

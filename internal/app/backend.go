@@ -135,9 +135,7 @@ func (r *Runner) Wait(ctx context.Context, target api.Target) error {
 func (r *Runner) Verify(ctx context.Context, target api.Target, repair bool) (verdicts []api.Verdict, _ error) {
 	found, err := r.find(ctx, target)
 	if err == nil && found.sinks {
-		verdicts, err = found.job.Verify(ctx, target, func(ctx context.Context, sink string) error {
-			return r.Wait(ctx, api.Target{Topology: target.Topology, Sink: sink})
-		})
+		verdicts, err = found.keeper().verify(ctx, target.Includes, func(string) bool { return repair })
 	}
 	if err == nil && found.service != nil {
 		verdicts = append(verdicts, found.service.Verify(ctx, target, repair)...)

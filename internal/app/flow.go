@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"millrace/client"
+	"millrace/connectors"
 	"millrace/connectors/discover"
 	"millrace/connectors/redis"
 	"millrace/internal/plan"
@@ -190,7 +191,9 @@ func (f *flowBuilder) addSink(sink planner.Sink) {
 	for i, origins := range lineage.Columns {
 		trace(shape.Fields[i].Name, origins)
 	}
-	trace("", lineage.Rows)
+	if trace("", lineage.Rows); sink.Declared.KeepDeleted {
+		shape.Fields = append(shape.Fields, client.Field{Name: connectors.DeletedAt.Name, Type: discover.TypeName(connectors.DeletedAt.Type), Nullable: true})
+	}
 	f.add(node)
 }
 

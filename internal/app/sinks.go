@@ -14,7 +14,6 @@ import (
 	"millrace/connectors/redis"
 	"millrace/topology"
 	"millrace/topology/planner"
-	"millrace/workers/pipeline"
 	"millrace/workers/reconcile"
 )
 
@@ -61,12 +60,15 @@ func (j *Job) openSinks(resources Resources, problems *topology.Problems) {
 			Owner: j.Topology.Name + "/" + planned.Name, Adopt: declared.Adopt,
 			Columns: view.Columns, Key: view.Key, Single: view.Single, Append: view.Append, Comparable: !view.Forgets, Zone: j.Topology.Zone,
 		}}
+		if declared.KeepDeleted && !o.keepDeleted(planned, &target.Layout) {
+			continue
+		}
 		to := j.Topology.Connection(declared.To.Value)
 		if view.Append && holdsBags(to) {
 			target.Layout.Key, target.Layout.Single = nil, false
 		}
 		if target.Sink = openers[to.Type](planned, to, &target.Layout); target.Sink != nil {
-			j.Sinks = append(j.Sinks, pipeline.Sink{Name: planned.Name, Target: target, View: view.View, Freshness: declared.Freshness})
+			j.Sinks = append(j.Sinks, o.guarded(planned, target))
 		}
 	}
 }

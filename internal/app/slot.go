@@ -234,7 +234,7 @@ func (s *slot) checked(ctx context.Context) (*Job, error) {
 
 func (r *Runner) runViews(ctx context.Context, s *slot) error {
 	if !r.options.Once {
-		return s.task.Run(ctx)
+		return s.keeper().run(ctx)
 	}
 	return runFor(ctx, s.task.Run, s.task.Report, func(ctx context.Context) error { return s.task.Wait(ctx, everySink) })
 }

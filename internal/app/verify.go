@@ -21,7 +21,11 @@ type CatchUp func(ctx context.Context, sink string) error
 
 // Verify compares the selected sinks with their source's own answer. A sink that cannot be
 // compared has Error or Skipped in its verdict. With no catchUp, it watches each sink's cursor instead.
-func (j *Job) Verify(ctx context.Context, target api.Target, catchUp CatchUp) (verdicts []api.Verdict, err error) {
+func (j *Job) Verify(ctx context.Context, target api.Target, catchUp CatchUp) ([]api.Verdict, error) {
+	return j.verify(ctx, target.Includes, catchUp)
+}
+
+func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp CatchUp) (verdicts []api.Verdict, err error) {
 	dir, err := os.MkdirTemp("", "millrace-verify-")
 	if err != nil {
 		return nil, err
@@ -32,7 +36,7 @@ func (j *Job) Verify(ctx context.Context, target api.Target, catchUp CatchUp) (v
 		return nil, err
 	}
 	for i, sink := range j.Sinks {
-		if !target.Includes(sink.Name) {
+		if !wanted(sink.Name) {
 			continue
 		}
 		verdict := api.Verdict{Topology: j.Topology.Name, Sink: sink.Name}
@@ -45,6 +49,12 @@ func (j *Job) Verify(ctx context.Context, target api.Target, catchUp CatchUp) (v
 		verdicts = append(verdicts, verdict)
 	}
 	return verdicts, errors.Join(ctx.Err(), store.Close())
+}
+
+// answerable reports whether a view has a witness.
+func (j *Job) answerable(view *planner.View) bool {
+	_, answers := j.sources[view.Source].(connectors.Database)
+	return answers || j.readsOnlyHBase(view)
 }
 
 func (j *Job) whyUnanswerable(view *planner.View) string {

@@ -18,10 +18,15 @@ const (
 	DeadListGrowing          = "DeadListGrowing"
 	ScalerSaturated          = "ScalerSaturated"
 	IcebergMaintenanceBehind = "IcebergMaintenanceBehind"
+	ResyncHeld               = "ResyncHeld"
+	VerificationFailed       = "VerificationFailed"
 )
 
 // AlertNames lists them all.
-var AlertNames = []string{FreshnessBreached, PipelineStalled, BinlogRetentionAtRisk, WorkerDown, DeadListGrowing, ScalerSaturated, IcebergMaintenanceBehind}
+var AlertNames = []string{
+	FreshnessBreached, PipelineStalled, BinlogRetentionAtRisk, WorkerDown, DeadListGrowing, ScalerSaturated, IcebergMaintenanceBehind,
+	ResyncHeld, VerificationFailed,
+}
 
 // Alarm is an alert's condition that holds.
 type Alarm struct {
@@ -122,6 +127,10 @@ func (r Report) conditions(visit func(name, part string, holds bool, summary fun
 		part, label := s.Part(), "sink "+s.Name
 		breach(part, label, s.Stale(), s.LagSeconds, s.FreshnessSeconds)
 		stall(part, label, s.Condition, s.Stalled)
+		visit(ResyncHeld, part, s.Held != nil, func() string { return fmt.Sprintf("the resync of %s %s", label, s.Held) })
+		if s.Verification != nil {
+			visit(VerificationFailed, part, s.Verification.Failed(), func() string { return s.Verification.Summary(label) })
+		}
 		if s.Upkeep != nil {
 			visit(IcebergMaintenanceBehind, part, s.Upkeep.Behind, func() string {
 				if s.Upkeep.Failures > 0 {

@@ -27,6 +27,8 @@ type Spell struct {
 	Records int64 `json:"records"`
 	// ResyncSeconds went into comparing the sink with its view.
 	ResyncSeconds float64 `json:"resync_seconds,omitempty"`
+	// PausedSeconds is how long the sink was paused, or its resync waited for consent.
+	PausedSeconds float64 `json:"paused_seconds,omitempty"`
 	// Outage is that of the sink or of one of its sources, whichever failed for longest.
 	Outage Outage `json:"outage,omitzero"`
 }

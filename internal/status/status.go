@@ -18,10 +18,13 @@ const (
 	// Syncing is the first load of a sink or an index, or a sink's comparison with the view.
 	Syncing State = "syncing"
 	Live    State = "live"
-	// Paused is a topic that is not being read for now, or an index that is left to other workers.
+	// Paused is a topic that is not being read for now, a sink that waits for `millrace resume`, or an
+	// index that is left to other workers.
 	Paused   State = "paused"
 	Retrying State = "retrying"
 	Stopped  State = "stopped"
+	// Removed is a sink that is no longer written, although its topology still declares it.
+	Removed State = "removed"
 )
 
 // Report describes one topology at one moment.
@@ -146,6 +149,11 @@ type Sink struct {
 	Spell *Spell `json:"spell,omitempty"`
 	// Upkeep is an Iceberg table's.
 	Upkeep *Upkeep `json:"upkeep,omitempty"`
+	// PausedSince is when `millrace pause` was given. Held is the other reason to be Paused.
+	PausedSince time.Time `json:"paused_since,omitzero"`
+	Held        *Held     `json:"held,omitempty"`
+	// Verification is set if it is verified on a schedule.
+	Verification *Verification `json:"verification,omitempty"`
 }
 
 // Standing is a worker's judgement of a source, a sink or an index. Each flag outlasts its cause a little, so that it does not flap.
@@ -162,7 +170,9 @@ type Standing struct {
 func (r Report) Stops() []string { return r.parts(func(s State) bool { return s == Stopped }) }
 
 // Unready names all that keeps a sink from following its view, likewise.
-func (r Report) Unready() []string { return r.parts(func(s State) bool { return s != Live }) }
+func (r Report) Unready() []string {
+	return r.parts(func(s State) bool { return s != Live && s != Removed })
+}
 
 func (r Report) parts(wanted func(State) bool) []string {
 	var lines []string
@@ -184,7 +194,7 @@ func (r Report) parts(wanted func(State) bool) []string {
 	return lines
 }
 
-// Healthy reports whether nothing is failing, and no live sink is staler than its freshness allows.
+// Healthy reports whether nothing is failing or known to differ, and no loaded sink is staler than its freshness allows.
 func (r Report) Healthy() bool {
 	for _, source := range r.Sources {
 		if source.Error != "" {
@@ -192,7 +202,8 @@ func (r Report) Healthy() bool {
 		}
 	}
 	for _, sink := range r.Sinks {
-		if sink.Error != "" || sink.State == Live && sink.LagSeconds > sink.FreshnessSeconds {
+		stale := (sink.State == Live || sink.State == Paused) && sink.LagSeconds > sink.FreshnessSeconds
+		if sink.Error != "" || stale || sink.Held != nil || sink.Verification.Failed() {
 			return false
 		}
 	}

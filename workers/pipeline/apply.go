@@ -109,6 +109,9 @@ func (t *Task) advance(f *feed, batch *connectors.Batch, from, to int) error {
 	if batch.Mode == connectors.Upsert {
 		return t.upsert(f, changes)
 	}
+	if t.spansTransactions(batch, from, to) {
+		return t.advanceSingly(f, batch, from, to)
+	}
 	count, err := t.step(f, changes, 1)
 	if err != nil {
 		return err

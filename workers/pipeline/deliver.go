@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"millrace/connectors"
 	"millrace/internal/killpoint"
 	"millrace/internal/state"
@@ -26,8 +28,10 @@ type courier struct {
 	merger  merger
 	fence   connectors.Fence
 	// tried says that a claim has been attempted. Only the first may outbid another writer.
-	tried     bool
-	writtenAt time.Time
+	tried bool
+	// writtenAt and resyncedAt are when the last of each began.
+	writtenAt, resyncedAt time.Time
+	pauses                *backoff.ExponentialBackOff
 	// progressed says that the sink has worked since its last error.
 	progressed bool
 }
@@ -40,17 +44,37 @@ func (t *Task) deliver(ctx, reading context.Context, box *outbox) error {
 		fence: connectors.Fence(time.Now().UnixMicro()),
 	}
 	c.merger = merger{box: box, scratch: c.scratch, encoder: c.encoder}
-	pauses := newBackOff()
+	c.pauses = newBackOff()
+	for reading.Err() == nil {
+		turn, err := c.awaitTurn(reading)
+		if err != nil {
+			return nil
+		}
+		err = c.serve(ctx, turn)
+		halted := turn.Err() != nil
+		if c.endTurn(); !halted {
+			return c.stop(err)
+		}
+	}
+	return nil
+}
+
+// serve follows the view, through every error that may pass, until turn ends.
+func (c *courier) serve(ctx, turn context.Context) error {
+	t, box := c.task, c.box
 	for {
-		err := c.follow(ctx, reading)
-		if err == nil || reading.Err() != nil {
+		err := c.follow(ctx, turn)
+		if turn.Err() != nil {
 			return nil
 		}
 		if c.progressed {
 			c.progressed = false
-			pauses.Reset()
+			c.pauses.Reset()
 		}
 		switch {
+		case errors.Is(err, errHeld):
+			c.awaitConsent(turn, time.Since(c.resyncedAt))
+			continue
 		case errors.Is(err, connectors.ErrCursorMoved):
 		case connectors.IsRetry(err) || errors.As(err, new(*connectors.SetupError)) || connectors.FailureOf(err) == status.DiskFull:
 			t.shared.update(func() {
@@ -59,11 +83,11 @@ func (t *Task) deliver(ctx, reading context.Context, box *outbox) error {
 				}
 			})
 		default:
-			return c.stop(err)
+			return err
 		}
 		select {
-		case <-time.After(pauses.NextBackOff()):
-		case <-reading.Done():
+		case <-time.After(c.pauses.NextBackOff()):
+		case <-turn.Done():
 			return nil
 		}
 	}
@@ -133,6 +157,7 @@ func (c *courier) markLive() {
 }
 
 // follow claims the sink and keeps it up to date until an error, or until the task has drained.
+// reading ends first in that case, and when the sink is halted.
 func (c *courier) follow(ctx, reading context.Context) error {
 	t, box := c.task, c.box
 	cursor, err := c.arrive(reading)
@@ -144,15 +169,19 @@ func (c *courier) follow(ctx, reading context.Context) error {
 	defer timer.Stop()
 	for {
 		var last, ticket uint64
-		var follows, hurry, crowded, draining bool
+		var follows, hurry, crowded, draining, halted, asked bool
 		changed := t.shared.look(func() {
 			if follows = t.follows(box, cursor); follows {
 				box.seenAt(cursor, cursor.Epoch)
 			}
 			last, ticket, draining = box.last, box.asked, t.shared.draining
-			hurry = ticket > box.answered || draining
+			halted, asked = box.levers.interrupted, box.levers.resyncAsked > box.levers.resyncAnswered
+			hurry = ticket > box.answered || draining || asked
 			crowded = box.report.BacklogBytes > t.config.OutboxLimit/2
 		})
+		if halted {
+			return errHalted
+		}
 		if !follows {
 			if cursor, err = c.resync(reading, cursor); err != nil {
 				return err
@@ -165,11 +194,20 @@ func (c *courier) follow(ctx, reading context.Context) error {
 				if cursor, err = c.write(ctx, cursor, last); err != nil {
 					return err
 				}
+				if err := c.checkHalt(); err != nil {
+					return err
+				}
 				claimedAt = time.Now()
 			}
 		}
 		if draining {
 			return nil
+		}
+		if asked && reading.Err() == nil {
+			if cursor, err = c.resync(reading, cursor); err != nil {
+				return err
+			}
+			continue
 		}
 		if hurry || time.Since(claimedAt) >= probeInterval {
 			stored, err := c.claim(ctx)

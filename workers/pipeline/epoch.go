@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"millrace/connectors"
 	"millrace/internal/killpoint"
 	"millrace/workers/dead"
 )
@@ -131,6 +132,7 @@ func (t *Task) finish() error {
 // settle commits if that is due. An epoch ends as soon as the input runs dry, so it is small
 // when the source is quiet and large when it is busy.
 func (t *Task) settle() error {
+	t.endTransaction()
 	e := &t.epochs
 	overdue, changed := time.Since(e.committedAt) > lazyCommit, e.changes > 0 || e.due || t.load() > 0
 	switch {
@@ -240,6 +242,9 @@ func (t *Task) raiseFloors() {
 	t.shared.look(func() {
 		for _, box := range t.boxes {
 			switch {
+			case box.levers.removed:
+				// No cursor is the same as this base, so none is taken to have all that is dropped.
+				box.next.Floor, box.next.Base = t.epochs.current, connectors.Cursor{History: "removed"}
 			case !box.View.Forgets && t.full(box):
 				if box.owedSince.IsZero() {
 					t.config.Log.Warn("the sink's backlog is past its limit and is dropped; the sink will be compared with its view instead", "sink", box.Name)

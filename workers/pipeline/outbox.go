@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"millrace/connectors"
@@ -47,6 +48,8 @@ type outbox struct {
 	sealedRecords int64
 	next          outboxMark
 	trimmed       uint64
+	// transaction rises between those of the sources.
+	transaction uint64
 
 	// Shared. mark is as committed, and last is the queue's latest epoch. The sink was last seen at
 	// the cursor holds, so it has taken the epochs up to delivered.
@@ -65,8 +68,10 @@ type outbox struct {
 	waited stopwatch
 	report status.Sink
 	rate   rate
+	levers levers
 
 	sighting sinkSighting
+	erasing  sync.Mutex
 }
 
 // epochHeader is the cursor of a sink that has taken the epoch, but for its Plan.
@@ -167,6 +172,9 @@ func (o *outbox) add(epoch uint64, packed []byte, weight int64) error {
 	o.key = o.appendKey(o.key[:0], o.fields)
 	o.filling, o.openRecords, o.openBytes = epoch, o.openRecords+1, o.openBytes+len(packed)
 	switch {
+	case o.Layout.KeepDeleted:
+		o.addApart(packed, weight)
+		return nil
 	case !o.View.Append:
 		o.open.Add(o.key, packed, weight)
 		return nil
@@ -198,9 +206,12 @@ func (o *outbox) overfull() bool { return o.bounded() && o.load() > splitLoad }
 // seal moves the rest of the open epoch into the queue, unless its changes have all cancelled.
 func (o *outbox) seal(header epochHeader) (err error) {
 	o.openRecords, o.openBytes = 0, 0
-	if o.Layout.Keyed() {
+	switch {
+	case o.Layout.KeepDeleted:
+		err = o.sealStories()
+	case o.Layout.Keyed():
 		err = o.sealKeys()
-	} else {
+	default:
 		err = o.open.Drain(func(packed []byte, weight int64) error { return o.write(record{weight: weight, packed: packed}) })
 	}
 	if err == nil && len(o.page) > 1 {
@@ -216,6 +227,8 @@ func (o *outbox) seal(header epochHeader) (err error) {
 	o.sealedBytes += int64(len(encoded))
 	return o.queue.Append(header.Epoch, encoded)
 }
+
+var errRepeatedKey = errors.New("two rows of the view have one key, so a unique index of the source does not hold; mend the rows and run with --resnapshot")
 
 // sealKeys writes one record for the rows under each key, which are neighbours.
 func (o *outbox) sealKeys() error {
@@ -236,7 +249,7 @@ func (o *outbox) sealKeys() error {
 		}
 		switch {
 		case weight > 1 || weight > 0 && current.weight > 0:
-			return errors.New("two rows of the view have one key, so a unique index of the source does not hold; mend the rows and run with --resnapshot")
+			return errRepeatedKey
 		case weight > 0:
 			current.put(item[len(key):])
 		case o.traits.Before:

@@ -209,8 +209,12 @@ func (f *feed) lag(now, openedAt time.Time) (lag time.Duration) {
 func (t *Task) describeBox(box *outbox, sources []status.Source, now time.Time) (status.Sink, backlogView) {
 	sink := box.report
 	sink.RecordsPerSecond, sink.LagRecords = box.rate.of(sink.Records, now), box.queued+box.dropped
-	if t.shared.failure != nil {
+	if box.showLevers(&sink); t.shared.failure != nil {
 		sink.State = status.Stopped
+	}
+	if box.levers.removed {
+		sink.LagRecords, sink.BacklogBytes = 0, 0
+		return sink, backlogView{waited: box.waited.read(now)}
 	}
 	backlog := backlogView{after: max(box.delivered, box.mark.Floor), last: box.last, waited: box.waited.read(now)}
 	if !box.owedSince.IsZero() {
@@ -235,7 +239,7 @@ func (o *outbox) judge(sink *status.Sink, backlog backlogView, now time.Time) {
 	switch {
 	case sink.State == status.Syncing:
 		seen.loading = true
-	case sink.State == status.Live && (!seen.loading || lag <= o.Freshness):
+	case sink.State == status.Paused, sink.State == status.Removed, sink.State == status.Live && (!seen.loading || lag <= o.Freshness):
 		seen.loaded = true
 	}
 	sink.LagSeconds, sink.FirstLoad = lag.Seconds(), !seen.loaded && (seen.loading || sink.State == status.Starting)
@@ -260,8 +264,11 @@ func (t *Task) record(box *outbox, report status.Report, index int, latest stret
 	if sink.LagSeconds > sink.FreshnessSeconds {
 		latest.behind = latest.seconds
 	}
-	if sink.State == status.Syncing {
+	switch sink.State {
+	case status.Syncing:
 		latest.resyncing = latest.seconds
+	case status.Paused:
+		latest.paused = latest.seconds
 	}
 	for i, source := range report.Sources {
 		// A look-up that fails holds up all reading.

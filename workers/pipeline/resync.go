@@ -9,6 +9,7 @@ import (
 
 	"millrace/connectors"
 	"millrace/internal/engine"
+	"millrace/internal/plan"
 	"millrace/internal/row"
 	"millrace/internal/state"
 	"millrace/internal/status"
@@ -44,10 +45,7 @@ func (t *Task) freeze(box *outbox, found connectors.Cursor) (frozen frozenView, 
 	}
 	frozen.cursor, frozen.last = t.cursorNow(box), box.sealed
 	frozen.cursor.Plan = box.plan
-	frozen.partial = slices.ContainsFunc(box.feeds, func(f *feed) bool {
-		// Nothing would ever delete a spared row of a stream whose rows age out.
-		return f.mark.Partial && (box.View.Forgets || slices.Contains(box.View.Lasting, f.name))
-	})
+	frozen.partial = box.partial()
 	// A sink that has all that these streams gave can learn nothing from the state, whose oldest
 	// windows may lack records that the sink has counted.
 	knowsBetter := frozen.partial && found.Plan == box.plan && len(box.streams) == len(box.feeds)
@@ -59,10 +57,20 @@ func (t *Task) freeze(box *outbox, found connectors.Cursor) (frozen frozenView, 
 	return frozen, t.commit()
 }
 
-// resync brings a sink whose cursor cannot be continued into our history, and returns its new cursor.
+// partial is frozenView's. It is for the state's goroutine.
+func (o *outbox) partial() bool {
+	return slices.ContainsFunc(o.feeds, func(f *feed) bool {
+		// Nothing would ever delete a spared row of a stream whose rows age out.
+		return f.mark.Partial && (o.View.Forgets || slices.Contains(o.View.Lasting, f.name))
+	})
+}
+
+// resync brings a sink into our history, whatever it holds, and returns its new cursor.
 func (c *courier) resync(ctx context.Context, found connectors.Cursor) (_ connectors.Cursor, err error) {
 	t, box := c.task, c.box
+	var asked, waited uint64
 	t.shared.update(func() {
+		asked, waited = box.levers.resyncAsked, box.asked
 		box.owe(time.Now())
 		if box.report.Error == "" {
 			box.report.State = status.Syncing
@@ -91,19 +99,25 @@ func (c *courier) resync(ctx context.Context, found connectors.Cursor) (_ connec
 	}
 	var before, written int64
 	t.shared.look(func() { before = box.report.Records })
-	started, mend := time.Now(), c.compare
-	if box.View.Forgets {
-		mend = c.carryOn
+	var tally reconcile.Tally
+	if c.resyncedAt = time.Now(); box.View.Forgets {
+		err = c.carryOn(ctx, found, frozen)
+	} else {
+		tally, err = c.compare(ctx, found, frozen, waited)
 	}
-	if err := mend(ctx, found, frozen); err != nil {
+	if errors.Is(err, errHeld) {
+		t.shared.update(func() { box.levers.resyncAnswered = asked })
+	}
+	if err != nil {
 		return found, err
 	}
 	t.shared.update(func() {
+		box.levers.resyncAnswered, box.levers.tally, box.levers.consent = asked, tally, false
 		box.seenAt(frozen.cursor, frozen.cursor.Epoch)
 		written, box.owedSince, box.dropped = box.report.Records-before, time.Time{}, 0
 		box.report.Resyncs++
 	})
-	t.config.Log.Info("sink holds its view", "sink", box.Name, "written", written, "took", time.Since(started).Round(time.Millisecond))
+	t.config.Log.Info("sink holds its view", "sink", box.Name, "written", written, "took", time.Since(c.resyncedAt).Round(time.Millisecond))
 	return frozen.cursor, nil
 }
 
@@ -124,12 +138,12 @@ func (c *courier) awaitView(ctx context.Context) error {
 	return nil
 }
 
-func (c *courier) rows(ctx context.Context, frozen frozenView) reconcile.Rows {
+func (frozen frozenView) rows(ctx context.Context, view *plan.View) reconcile.Rows {
 	return func(yield func([]byte, int64) error) error {
 		if frozen.sets == nil {
 			return nil
 		}
-		return engine.Evaluate(c.box.View, frozen.sets, func(packed []byte, weight int64) error {
+		return engine.Evaluate(view, frozen.sets, func(packed []byte, weight int64) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -138,23 +152,28 @@ func (c *courier) rows(ctx context.Context, frozen frozenView) reconcile.Rows {
 	}
 }
 
-// compare makes the sink equal to a view that the state holds whole.
-func (c *courier) compare(ctx context.Context, found connectors.Cursor, frozen frozenView) error {
+// compare makes the sink equal to a view that the state holds whole. ticket is for admit.
+func (c *courier) compare(ctx context.Context, found connectors.Cursor, frozen frozenView, ticket uint64) (reconcile.Tally, error) {
 	box, log, unknown := c.box, c.task.config.Log, connectors.Cursor{}
 	if !found.Same(unknown) {
-		log.Info("the sink's cursor is not in this state's history; comparing it with the view", "sink", box.Name)
-		// A resync that breaks off must not leave the old cursor vouching for a mixture.
+		log.Info("comparing the sink with its view", "sink", box.Name)
+		// A resync that breaks off, or is held, must not leave the old cursor vouching for the rows.
 		if err := box.Sink.Sink.Apply(ctx, func(func(connectors.Chunk, error) bool) {}, found, unknown); err != nil {
-			return err
+			return reconcile.Tally{}, err
 		}
 	}
-	spared, err := reconcile.Resync(ctx, box.Target, c.rows(ctx, frozen), frozen.partial || box.Layout.Append, c.scratch,
-		func(records reconcile.Records) error { return c.apply(ctx, records, unknown, frozen.cursor) })
-	if spared > 0 {
+	tally, err := reconcile.Resync(ctx, box.Target, frozen.rows(ctx, box.View), frozen.partial || box.Layout.Append, c.task.store,
+		func(tally reconcile.Tally, records reconcile.Records) error {
+			if err := c.admit(tally, ticket); err != nil {
+				return err
+			}
+			return c.apply(ctx, records, unknown, frozen.cursor)
+		})
+	if tally.Spared > 0 {
 		log.Warn("the sink keeps rows that the view lacks, since they may come from records that a topic no longer has. "+
-			"To be rid of them, stop, empty the sink, and run again", "sink", box.Name, "rows", spared)
+			"To be rid of them, stop, empty the sink, and run again", "sink", box.Name, "rows", tally.Spared)
 	}
-	return err
+	return tally, err
 }
 
 // carryOn gives the sink of a view that forgets its whole outbox, and the rows that the state
@@ -175,7 +194,8 @@ func (c *courier) carryOn(ctx context.Context, found connectors.Cursor, frozen f
 	write := func(records reconcile.Records) error { return c.apply(ctx, records, found, frozen.cursor) }
 	if !keyed && !box.View.Append && empty {
 		// An adopted sink may have some of them.
-		_, err := reconcile.Resync(ctx, box.Target, c.knownRows(ctx, frozen), true, t.store.Scratch(), write)
+		_, err := reconcile.Resync(ctx, box.Target, c.knownRows(ctx, frozen), true, t.store,
+			func(_ reconcile.Tally, records reconcile.Records) error { return write(records) })
 		return err
 	}
 	records := c.encoder.Stream(func() error {
@@ -183,7 +203,7 @@ func (c *courier) carryOn(ctx context.Context, found connectors.Cursor, frozen f
 			return err
 		}
 		if keyed {
-			if err := c.rows(ctx, frozen)(c.addKeyed); err != nil {
+			if err := box.Widened(frozen.rows(ctx, box.View))(c.addKeyed); err != nil {
 				return err
 			}
 		}
@@ -211,7 +231,7 @@ func (c *courier) knownRows(ctx context.Context, frozen frozenView) reconcile.Ro
 			return nil
 		})
 		if err == nil {
-			err = c.rows(ctx, frozen)(func(packed []byte, weight int64) error {
+			err = frozen.rows(ctx, c.box.View)(func(packed []byte, weight int64) error {
 				c.scratch.Add(packed, fromState, weight)
 				return nil
 			})

@@ -24,16 +24,16 @@ func (c counts) plus(d counts, sign int64) counts {
 // stretch is what happened over some time.
 type stretch struct {
 	counts
-	behind, resyncing, peakLag, inherited float64
-	breached                              bool
-	largest                               status.Transaction
-	joins                                 fanOuts
-	outage                                status.Outage
+	behind, resyncing, paused, peakLag, inherited float64
+	breached                                      bool
+	largest                                       status.Transaction
+	joins                                         fanOuts
+	outage                                        status.Outage
 }
 
 func (s *stretch) add(more stretch) {
 	s.counts, s.largest, s.breached = s.plus(more.counts, 1), larger(s.largest, more.largest), s.breached || more.breached
-	s.behind, s.resyncing = s.behind+more.behind, s.resyncing+more.resyncing
+	s.behind, s.resyncing, s.paused = s.behind+more.behind, s.resyncing+more.resyncing, s.paused+more.paused
 	s.peakLag, s.inherited = max(s.peakLag, more.peakLag), max(s.inherited, more.inherited)
 	for _, fan := range more.joins {
 		s.joins.add(fan)
@@ -81,7 +81,7 @@ func (j *journal) spell(unread int64) *status.Spell {
 	spell := &status.Spell{
 		Seconds: all.seconds, BehindSeconds: all.behind, PeakLagSeconds: all.peakLag, InheritedSeconds: all.inherited,
 		Read: all.read, Unread: unread, Transaction: all.largest, EngineSeconds: all.engineSeconds, SinkSeconds: all.sinkSeconds,
-		Writes: all.writes, Records: all.records, ResyncSeconds: all.resyncing, Outage: all.outage,
+		Writes: all.writes, Records: all.records, ResyncSeconds: all.resyncing, PausedSeconds: all.paused, Outage: all.outage,
 	}
 	for _, fan := range all.joins {
 		if fan.Rows > spell.FanOut.Rows {

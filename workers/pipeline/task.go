@@ -19,7 +19,6 @@ import (
 	"millrace/internal/engine"
 	"millrace/internal/plan"
 	"millrace/internal/state"
-	"millrace/internal/status"
 	"millrace/workers/dead"
 	"millrace/workers/reconcile"
 )
@@ -54,6 +53,10 @@ type Sink struct {
 	reconcile.Target
 	View      *plan.View
 	Freshness time.Duration
+	// MaxDelete, unless nil, is what a resync may delete without consent.
+	MaxDelete *reconcile.DeleteLimit
+	// VerifyEvery is zero unless the sink is verified on a schedule.
+	VerifyEvery time.Duration
 }
 
 // Task is one running topology.
@@ -77,6 +80,7 @@ type Task struct {
 	shared    shared
 	openedAt  time.Time
 	disk      disk
+	book      orderBook
 	// looking guards what feeds and outboxes keep from one look to the next. It is taken before the shared lock.
 	looking sync.Mutex
 }
@@ -115,6 +119,9 @@ func Open(ctx context.Context, config Config) (*Task, error) {
 	t.engine.Observe = t.noteEffort
 	if t.dead, err = dead.Open(store); err == nil {
 		err = t.restore(ctx)
+	}
+	if err == nil {
+		err = t.loadOrders()
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("state folder %s: %w", config.Dir, err), store.Close())
@@ -239,21 +246,5 @@ func (t *Task) flush(ctx context.Context, boxes []*outbox) error {
 			tickets[i] = box.asked
 		}
 	})
-	return t.shared.await(ctx, func() (bool, error) {
-		done := true
-		for i, box := range boxes {
-			done = done && box.answered >= tickets[i]
-		}
-		return done, stopped(boxes)
-	})
-}
-
-// stopped needs the shared lock.
-func stopped(boxes []*outbox) error {
-	for _, box := range boxes {
-		if box.report.State == status.Stopped {
-			return fmt.Errorf("sink %s has stopped: %s", box.Name, box.report.Error)
-		}
-	}
-	return nil
+	return t.shared.await(ctx, func() (bool, error) { return t.flushed(boxes, tickets) })
 }

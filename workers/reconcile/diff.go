@@ -4,8 +4,6 @@ package reconcile
 
 import (
 	"bytes"
-	"context"
-	"errors"
 
 	"millrace/connectors"
 	"millrace/internal/row"
@@ -23,7 +21,7 @@ type Rows func(yield func(packed []byte, weight int64) error) error
 
 func (t Target) records(rows Rows) Records {
 	encoder := NewEncoder(t.Sink, t.Layout)
-	return encoder.Stream(func() error { return rows(encoder.Row) })
+	return encoder.Stream(func() error { return t.Widened(rows)(encoder.Row) })
 }
 
 // holding is what one side has under a key: count copies of value. Where it has several values,
@@ -48,11 +46,17 @@ type comparison struct {
 	scratch *state.Scratch
 	// repeats says that the sink's scan may give one record twice.
 	repeats bool
+	// history, unless nil, is the codec of a sink that keeps deleted rows.
+	history connectors.Codec
 	item    []byte
 }
 
 func (t Target) compare(scratch *state.Scratch) *comparison {
-	return &comparison{scratch: scratch, repeats: t.Sink.Traits().ScanRepeats}
+	c := &comparison{scratch: scratch, repeats: t.Sink.Traits().ScanRepeats}
+	if t.Layout.KeepDeleted {
+		c.history = t.Sink.NewCodec()
+	}
+	return c
 }
 
 // add takes one side's records, or only those whose key passes keep.
@@ -102,63 +106,4 @@ func (c *comparison) drain(visit func(key []byte, want, have holding) error) err
 		return err
 	}
 	return finish()
-}
-
-// Resync gives write the records that make the sink hold exactly these rows. With spare it takes
-// no row away, and counts those that it leaves.
-func Resync(ctx context.Context, t Target, rows Rows, spare bool, scratch *state.Scratch, write func(Records) error) (spared int64, err error) {
-	defer func() { err = errors.Join(err, scratch.Reset()) }()
-	c := t.compare(scratch)
-	if err := c.add(held, t.Sink.Scan(ctx, nil), nil); err != nil {
-		return 0, err
-	}
-	if scratch.Added() == 0 {
-		return 0, write(t.records(rows))
-	}
-	if err := c.add(wanted, t.records(rows), nil); err != nil {
-		return 0, err
-	}
-	err = write(t.differences(c, func(want, have holding) bool {
-		if !spare || want.count >= have.count || want.count > 0 && t.Layout.Keyed() {
-			return false
-		}
-		spared += have.count - want.count
-		return true
-	}))
-	return spared, err
-}
-
-// Amend gives write those of a keyed sink's records that would change it, with what each replaces.
-func Amend(ctx context.Context, t Target, records Records, scratch *state.Scratch, write func(Records) error) (err error) {
-	defer func() { err = errors.Join(err, scratch.Reset()) }()
-	c := t.compare(scratch)
-	if err := c.add(held, t.Sink.Scan(ctx, nil), nil); err != nil {
-		return err
-	}
-	if err := c.add(wanted, records, nil); err != nil {
-		return err
-	}
-	return write(t.differences(c, func(want, have holding) bool { return want.count == 0 || want.count < 0 && have.count == 0 }))
-}
-
-// differences yields a record for each key on which the sides differ, unless it is to be left alone.
-func (t Target) differences(c *comparison, leave func(want, have holding) bool) Records {
-	out, before := NewEncoder(t.Sink, t.Layout), t.Sink.Traits().Before && t.Layout.Keyed()
-	return out.Stream(func() error {
-		return c.drain(func(key []byte, want, have holding) error {
-			r := connectors.Record{Key: key, Value: want.value, Weight: 1}
-			switch {
-			case want.equal(have) || leave(want, have):
-				return nil
-			case want.count <= 0:
-				r.Value, r.Weight = have.value, -have.count
-			case !t.Layout.Keyed():
-				r.Weight = want.count - have.count
-			}
-			if before && have.count > 0 {
-				r.Before = append([]byte{}, have.value...)
-			}
-			return out.Record(r)
-		})
-	})
 }

@@ -60,6 +60,9 @@ type Verdict struct {
 	Repaired int `json:"repaired,omitempty"`
 }
 
+// Wrong counts the keys that are known or taken to differ.
+func (v Verdict) Wrong() int { return v.Differing + v.Unchecked }
+
 const (
 	// A suspect that rests through this many further readings of a busy source is wrong.
 	rounds = 6
@@ -128,7 +131,7 @@ func (v *verifier) round(ctx context.Context, first bool) (still bool, err error
 }
 
 func (v *verifier) agree(want, have holding) bool {
-	return want.equal(have) || have.count == 0 && v.Sink.Traits().Expires
+	return want.equal(have) || have.count == 0 && v.Sink.Traits().Expires || v.comparison.isHistory(want, have)
 }
 
 func (v *verifier) readAll(ctx context.Context) error {

@@ -62,13 +62,15 @@ func (s *scriptedSink) Scan(context.Context, [][]byte) iter.Seq2[connectors.Chun
 	}
 }
 
-func scratch(t *testing.T) *state.Scratch {
+func scratch(t *testing.T) *state.Scratch { return newStore(t).Scratch() }
+
+func newStore(t *testing.T) *state.Store {
 	store, err := state.Open(t.TempDir(), 1<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = store.Close() })
-	return store.Scratch()
+	return store
 }
 
 func TestVerify(t *testing.T) {
@@ -136,9 +138,21 @@ func TestResyncWritesOnlyDifferences(t *testing.T) {
 		c.layout.Columns = make([]row.Column, 2)
 		target := Target{&scriptedSink{readings: readings{script: []string{c.sink}}, traits: connectors.Traits{Before: c.before}}, c.layout}
 		got := ""
-		spared, err := Resync(t.Context(), target, (&readings{script: []string{c.view}}).rows, c.spare, scratch(t), spell(&got))
-		if err != nil || got != c.want || spared != c.spared {
-			t.Errorf("got %q, %d spared, %v; want %q, %d", got, spared, err, c.want, c.spared)
+		tally, err := Resync(t.Context(), target, (&readings{script: []string{c.view}}).rows, c.spare, newStore(t),
+			func(_ Tally, records Records) error { return spell(&got)(records) })
+		if err != nil || got != c.want || tally.Spared != c.spared {
+			t.Errorf("got %q, %d spared, %v; want %q, %d", got, tally.Spared, err, c.want, c.spared)
+		}
+	}
+}
+
+func TestADeleteLimitNeedsBothItsBoundsPassed(t *testing.T) {
+	limit := &DeleteLimit{Rows: 10_000, Share: 0.5}
+	for tally, want := range map[Tally]bool{
+		{Held: 10_000, Deleted: 10_000}: false, {Held: 30_000, Deleted: 15_000}: false, {Held: 20_000, Deleted: 10_001}: true,
+	} {
+		if limit.PassedBy(tally) != want {
+			t.Errorf("%+v: want %t", tally, want)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"millrace/internal/web"
 	"millrace/workers/gateway"
 	"millrace/workers/index"
+	"millrace/workers/pipeline"
 	"millrace/workers/reconcile"
 )
 
@@ -21,9 +22,7 @@ type Target struct{ Topology, Sink string }
 func (t Target) String() string { return strings.TrimSuffix(t.Topology+"/"+t.Sink, "/") }
 
 // Includes reports whether the target covers a sink. A glob's name covers the sink of each of its tables.
-func (t Target) Includes(sink string) bool {
-	return t.Sink == "" || t.Sink == sink || strings.HasPrefix(sink, t.Sink+".")
-}
+func (t Target) Includes(sink string) bool { return pipeline.Covers(t.Sink, sink) }
 
 // Verdict is what verify found in one sink.
 type Verdict struct {
@@ -36,14 +35,17 @@ type Verdict struct {
 	Error string `json:"error,omitempty"`
 	// Skipped says why there is nothing to compare the sink with.
 	Skipped string `json:"skipped,omitempty"`
+	// Unrepaired says why a repair that was asked for was not made.
+	Unrepaired string `json:"unrepaired,omitempty"`
 }
 
 // Backend is what the routes ask.
 type Backend interface {
 	DeadLists
+	Levers
 	Reports() []status.Report
 	Wait(ctx context.Context, target Target) error
-	// Verify with repair also mends indexes.
+	// Verify with repair also mends what differs.
 	Verify(ctx context.Context, target Target, repair bool) ([]Verdict, error)
 	Threads(ctx context.Context, target Target, change index.LimitsChange) ([]IndexLimits, error)
 	Gateway() *gateway.Gateway

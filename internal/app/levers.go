@@ -1,0 +1,146 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"millrace/connectors"
+	"millrace/internal/app/api"
+	"millrace/internal/state"
+	"millrace/internal/web"
+	"millrace/topology"
+	"millrace/workers/pipeline"
+)
+
+// leverPatience is how long a lever waits for a topology that is starting.
+const leverPatience = 15 * time.Second
+
+// pull works a lever on the sinks of a target. forIndexes says what to do with an index instead.
+func (r *Runner) pull(ctx context.Context, target api.Target, forIndexes string, lever func(keeper) ([]pipeline.Outcome, error)) (api.Outcomes, error) {
+	answer := api.Outcomes{Topology: target.Topology}
+	starting, cancel := context.WithTimeout(ctx, leverPatience)
+	defer cancel()
+	found, err := r.find(starting, target)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return answer, fmt.Errorf("%s has not started yet; `millrace status` says what it waits for", target.Topology)
+	case err != nil:
+		return answer, err
+	case !found.sinks:
+		return answer, web.Problemf(http.StatusBadRequest, "%s names no sink that this process writes; for an index, %s", target, forIndexes)
+	}
+	answer.Applied = found.bundle != ""
+	answer.Sinks, err = lever(found.keeper())
+	for _, x := range found.indexes {
+		answer.Sinks = append(answer.Sinks, pipeline.Outcome{Sink: x.Name(), Skipped: "it is an index; " + forIndexes})
+	}
+	return answer, err
+}
+
+const pauseIndexes = "stop or start its workers, which lose nothing by that"
+
+// Pause implements api.Levers.
+func (r *Runner) Pause(ctx context.Context, target api.Target) (api.Outcomes, error) {
+	return r.pull(ctx, target, pauseIndexes, func(k keeper) ([]pipeline.Outcome, error) { return k.task.Pause(ctx, target.Sink) })
+}
+
+// Resume implements api.Levers.
+func (r *Runner) Resume(ctx context.Context, target api.Target, allowDeletes bool) (api.Outcomes, error) {
+	return r.pull(ctx, target, pauseIndexes, func(k keeper) ([]pipeline.Outcome, error) { return k.task.Resume(target.Sink, allowDeletes) })
+}
+
+// Resync implements api.Levers.
+func (r *Runner) Resync(ctx context.Context, target api.Target, dryRun bool) (api.Outcomes, error) {
+	return r.pull(ctx, target, "use `millrace verify --repair`", func(k keeper) ([]pipeline.Outcome, error) {
+		if dryRun {
+			return k.rehearse(ctx, target.Includes)
+		}
+		return k.resync(ctx, target.Includes)
+	})
+}
+
+// Remove implements api.Levers.
+func (r *Runner) Remove(ctx context.Context, target api.Target, how api.Removal) (api.Outcomes, error) {
+	return r.pull(ctx, target, "use `millrace drop`", func(k keeper) (outcomes []pipeline.Outcome, err error) {
+		if outcomes = k.job.Places(target); how.DryRun {
+			return outcomes, nil
+		}
+		done, err := k.task.Remove(ctx, target.Sink, how.WithData)
+		for i := range done {
+			outcomes[i].State = done[i].State
+		}
+		return outcomes, err
+	})
+}
+
+// Places names the data of each sink that a target covers.
+func (j *Job) Places(target api.Target) (outcomes []pipeline.Outcome) {
+	for _, sink := range j.Sinks {
+		if target.Includes(sink.Name) {
+			outcomes = append(outcomes, pipeline.Outcome{Sink: sink.Name, Data: sink.Sink.(connectors.Erasable).Place()})
+		}
+	}
+	return outcomes
+}
+
+// CheckTarget refuses one that covers no sink.
+func (j *Job) CheckTarget(target api.Target) error {
+	var names []string
+	for _, sink := range j.Sinks {
+		if names = append(names, sink.Name); target.Includes(sink.Name) {
+			return nil
+		}
+	}
+	if target.Sink == "" {
+		return Mistake(fmt.Errorf("%s has no sink; for an index, use `millrace drop`", target.Topology))
+	}
+	return Mistake(fmt.Errorf("%s has no sink %q%s", target.Topology, target.Sink, topology.Suggest(target.Sink, names)))
+}
+
+// Erase deletes the data of a target that is not running, and with a whole topology its folder under dir.
+func (j *Job) Erase(ctx context.Context, target api.Target, dir string) (err error) {
+	release, err := lockState(stateDir(dir, target.Topology))
+	if err != nil {
+		return err
+	}
+	for _, sink := range j.Sinks {
+		if target.Includes(sink.Name) {
+			err = errors.Join(err, sink.Erase(ctx))
+		}
+	}
+	if err = errors.Join(err, release()); err != nil || target.Sink != "" {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(dir, target.Topology))
+}
+
+// lockState keeps every process from running a topology on its state folder, if it has one.
+func lockState(dir string) (release func() error, _ error) {
+	const memory = 8 << 20
+	if _, err := os.Stat(dir); err != nil {
+		return func() error { return nil }, nil
+	}
+	store, err := state.Open(dir, memory)
+	if errors.Is(err, state.ErrLocked) {
+		err = Mistake(fmt.Errorf("%w; name that process with --server, or stop it", err))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return store.Close, nil
+}
+
+// discardIfRemoved deletes the folder of a closed slot whose topology was removed with its data.
+func (s *slot) discardIfRemoved() {
+	if s.task == nil || !s.task.Removed("") {
+		return
+	}
+	if err := os.RemoveAll(filepath.Join(s.resources.Dir, s.name)); err != nil {
+		s.log.Warn("cannot delete its state folder", "error", err)
+	}
+}
