@@ -36,14 +36,14 @@ tasks:
       RAPID_SEED: "1" # Property tests try other cases under another seed.
     # Each package runs servers beside its tests, hence -p. Vetting is left to lint.
     cmd: >-
-      {{.WITH}} mysql-8.4 redis kafka schema-registry elasticsearch opensearch hbase pyiceberg openlineage openapi-validator promtool chromium --
+      {{.WITH}} mysql-8.4 redis kafka schema-registry elasticsearch opensearch hbase seaweedfs pyiceberg chdb openlineage openapi-validator promtool chromium --
       go test -tags {{.TAGS}} -p {{max 2 (div numCPU 2)}} -timeout 20m -vet off {{.CLI_ARGS | default "./..."}}
 
   test:readers:
-    desc: Attach real Spark and Trino to the Iceberg endpoint; -run may follow --
+    desc: Read every kind of Iceberg table with real Spark and Trino; -run may follow --
     cmd: >-
-      {{.WITH}} mysql-8.4 redis pyiceberg pyspark spark-jars trino java-25 --
-      go test -C e2e -tags {{.TAGS}},readers -timeout 30m -vet off -v -run '^TestReader' {{.CLI_ARGS}}
+      {{.WITH}} mysql-8.4 redis seaweedfs pyiceberg pyspark spark-jars trino java-25 --
+      go test -tags {{.TAGS}},readers -p 1 -timeout 30m -vet off -v -run '^TestReader' {{.CLI_ARGS}} ./connectors/iceberg ./e2e
 
   differential:
     desc: Compare 5,000 generated views with MySQL; -seed and -views follow --

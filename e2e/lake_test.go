@@ -87,11 +87,7 @@ func (l *sharedLake) wantReader(team, agent string) {
 	}
 }
 
-// outcome is the rows that a reader got, as text, or its error.
-type outcome struct {
-	Rows  [][]string
-	Error string
-}
+type outcome = testenv.Outcome
 
 func TestATeamAttachesToTheLakeWithItsToken(t *testing.T) {
 	t.Parallel()

@@ -121,7 +121,7 @@ func (p *project) exec(statements ...string) {
 }
 
 func (p *project) checkForSecrets(place string, content []byte) {
-	for _, secret := range []string{testenv.ReaderPassword, redisPassword, token} {
+	for _, secret := range []string{testenv.ReaderPassword, redisPassword, token, testenv.S3SecretKey} {
 		if bytes.Contains(content, []byte(secret)) {
 			p.t.Errorf("%s holds the secret %q", place, secret)
 		}

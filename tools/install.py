@@ -29,6 +29,7 @@ CONDA_PACKAGES: dict[str, list[str]] = {
     "mysql-8.4": ["mysql-server=8.4", "mysql-client=8.4"],
     "mysql-8.0": ["mysql-server=8.0", "mysql-client=8.0"],
     "redis": ["redis-server=8.8"],
+    "seaweedfs": ["seaweedfs=4.18"],
     "golangci-lint": ["golangci-lint=2.12.2"],
     "java": ["openjdk=17", "maven=3.9"],
     "java-25": ["openjdk=25"],
@@ -37,6 +38,7 @@ CONDA_PACKAGES: dict[str, list[str]] = {
 PYTHON_PACKAGES: dict[str, list[str]] = {
     "rattler": ["py-rattler==0.28.0"],
     "pyiceberg": ["pyiceberg[sql-sqlite,pyarrow]==0.12.0"],
+    "chdb": ["chdb==4.4.0", "chdb-core==26.11.1"],
     "pyspark": ["pyspark==4.1.4"],
     "openlineage": ["openlineage-python==1.54.0"],
     "openapi-validator": ["openapi-spec-validator==0.9.0"],
@@ -52,6 +54,7 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
     "schema-registry": ["io.apicurio:apicurio-registry-app:2.6.13.Final:tar.gz:all"],
     "spark-jars": [
         "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+        "org.apache.iceberg:iceberg-aws-bundle:1.12.0",
         "io.openlineage:openlineage-spark_2.13:1.53.0",
         "com.mysql:mysql-connector-j:9.4.0",
     ],

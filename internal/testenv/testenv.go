@@ -23,6 +23,7 @@ var shared struct {
 	mysql *MySQL
 	redis *Redis
 	kafka *Kafka
+	s3    *S3
 
 	elasticsearch, openSearch *Search
 	hbase                     *HBase
@@ -53,6 +54,9 @@ func Run(m *testing.M) int {
 	}
 	if shared.kafka != nil {
 		shared.kafka.close()
+	}
+	if shared.s3 != nil {
+		shared.s3.server.Close()
 	}
 	if shared.hbase != nil {
 		shared.hbase.close()
