@@ -25,6 +25,7 @@ func TestSecretsAreFound(t *testing.T) {
 		`url: "mysql://u:${P}@h/d"`: false, `url: "mysql://${U:-cdc}:${file:/p}@h:${PORT:-3306}/d"`: false, `url: "${URL}"`: false, `url: "redis://h:6379/0"`: false,
 		`url: "mysql://u@corp:p@h/d"`: true, `url: "mysql://u@corp:${P}@h:3306/d"`: false, `url: "mysql://u:p@h/d"`: true, `url: "redis://:p@h"`: true, `url: "mysql://u:${P:-p}@h/d"`: true, `url: "${URL:-mysql://u:p@h/d}"`: true,
 		`url: "mysql://u:x${P}@h/d"`: true, `url: "mysql://u:p@ss@h/d"`: true, `url: "unix:///r.sock?password=p"`: true, `registry: "https://u:p@h"`: true,
+		`token: t`: true, `credential: "id:s"`: true, `secret_key: s`: true, `session_token: t`: true, `access_key: id, secret_key: "${S}"`: false,
 		`api_key: "${K}"`: false, `api_key: k`: true, `sasl: {user: u, password: "${P:-}"}`: false, `sasl: {password: 1234}`: true,
 	} {
 		if problems := must(ReadDocument("t.yaml", []byte("connections: {c: {"+value+"}}"))).Secrets(); len(problems) > 0 != secret {

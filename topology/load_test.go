@@ -71,6 +71,9 @@ func describe(t *Topology, err error) string {
 		if c.Type == Kafka {
 			add("  brokers=%q tls=%v sasl=[%s %s %s] registry=%s", c.Brokers, c.TLS, c.SASL.Mechanism, c.SASL.User, string(c.SASL.Password), string(c.Registry))
 		}
+		if a := c.Lake; a != (LakeAccess{}) {
+			add("  %v token=%s credential=%s secret=%s session=%s", a, string(a.Token), string(a.Credential), string(a.SecretKey), string(a.SessionToken))
+		}
 		lines = append(lines, describeServer(c)...)
 		for _, table := range c.Tables {
 			add("  %s", describeTable(table))
@@ -84,6 +87,9 @@ func describe(t *Topology, err error) string {
 		add("sink %s %s to %s freshness=%s adopt=%t exclude=%v%v redis=[%s %s %s] iceberg=[%s %s %s]",
 			s.Name.Value, s.From.Value, s.To.Value, s.Freshness, s.Adopt, values(s.Exclude), values(s.ExcludeColumns),
 			s.Key.Value, s.Format, s.TTL, s.Table.Value, s.Commit, s.KeepSnapshots)
+		if l := s.Lake; l.SortBy != nil {
+			add("  sort_by=%q bloom=%v copy_on_write=%t snapshots=%d keep_rows=[%s %s]", values(l.SortBy), values(l.Bloom), l.CopyOnWrite, l.SnapshotCount, l.KeepRowsBy.Value, l.KeepRowsFor)
+		}
 		if s.Append || s.PartitionBy != nil || t.Connection(s.To.Value).Type == Kafka {
 			add("  append=%t partition_by=%q topic=%s key=%v partitions=%d", s.Append, values(s.PartitionBy), s.Topic.Value, values(s.KeyColumns), s.Partitions)
 		}

@@ -51,7 +51,10 @@ func ExpandURL(written string, lookup func(string) (string, bool)) (Secret, erro
 }
 
 // secretFields are those whose whole value is one. "*" is any name.
-var secretFields = [][]string{{"connections", "*", "sasl", "password"}, {"connections", "*", "api_key"}, {"gateway", "tokens", "*", "secret"}}
+var secretFields = [][]string{
+	{"connections", "*", "sasl", "password"}, {"connections", "*", "api_key"}, {"gateway", "tokens", "*", "secret"},
+	{"connections", "*", "token"}, {"connections", "*", "credential"}, {"connections", "*", "secret_key"}, {"connections", "*", "session_token"},
+}
 
 // Secrets reports each one that the file spells out.
 func (doc *Document) Secrets() (problems Problems) {

@@ -54,8 +54,9 @@ type Connection struct {
 	URLAt Pos
 	// ServerID is MySQL's server_id option, or 0.
 	ServerID uint32
-	// Warehouse is Iceberg's folder, as an absolute path.
+	// Warehouse is Iceberg's: an absolute path, an s3:// URL, or a REST catalog's name for one.
 	Warehouse string
+	Lake      LakeAccess
 
 	// Brokers, TLS, SASL and Registry are Kafka's. TLS is nil for plaintext.
 	Brokers  []string
@@ -156,10 +157,11 @@ type Sink struct {
 	// Commit is for Iceberg and Kafka.
 	Commit time.Duration
 
-	// Table, PartitionBy and KeepSnapshots are for Iceberg.
+	// Table, PartitionBy, KeepSnapshots and Lake are for Iceberg.
 	Table         Text
 	PartitionBy   []Text
 	KeepSnapshots time.Duration
+	Lake          LakeTable
 
 	// Family and Encoding are for HBase, which takes Table too.
 	Family   string

@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,28 +9,27 @@ import (
 	"math"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
-	ice "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"millrace/connectors"
 	"millrace/internal/killpoint"
 )
 
-// Apply implements connectors.Sink. Once its commit is made, it merges files that need it.
+// Apply implements connectors.Sink.
 func (s *Sink) Apply(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], from, to connectors.Cursor) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	base, err := s.loadAt(ctx, from)
 	if err != nil {
 		return err
 	}
-	c, err := s.begin(base)
+	c, err := s.begin(ctx, base)
 	if err != nil {
 		return s.classify(err)
 	}
-	d := &delta{change: c, deletes: map[uint32]*roaring.Bitmap{}, owed: map[string]int64{}, touched: map[partitionID]int64{}}
-	committed, err := d.run(ctx, chunks, to)
-	if err != nil {
-		c.discard()
+	d := &delta{change: c, owed: map[string]int64{}}
+	if err := d.run(ctx, chunks, to); err != nil {
+		c.discard(ctx)
 		s.index.abandon()
 		if errors.Is(err, errConflict) {
 			if _, why := s.loadAt(ctx, from); why != nil {
@@ -41,10 +39,7 @@ func (s *Sink) Apply(ctx context.Context, chunks iter.Seq2[connectors.Chunk, err
 		return err
 	}
 	killpoint.Reach("iceberg-committed")
-	if d.records > 0 {
-		s.noteUpkeep("index and compaction", s.upkeep(ctx, committed, d.touched))
-	}
-	s.countWaiting()
+	c.storeIndex()
 	return nil
 }
 
@@ -54,69 +49,76 @@ func (s *Sink) loadAt(ctx context.Context, from connectors.Cursor) (*version, er
 		return nil, errors.New("an Iceberg sink must be claimed before it is written")
 	}
 	current, err := s.load(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, s.classify(err)
-	case current == nil || current.checkpoint == nil:
-		return nil, connectors.ErrCursorMoved
-	case current.checkpoint.Owner != s.layout.Owner:
-		return nil, setupError("give one of the two another table", "the sink %s has taken over table %s", current.checkpoint.Owner, s.config.Table)
-	case current.checkpoint.Fence > s.fence:
-		return nil, &connectors.FencedError{By: current.checkpoint.Fence}
-	case current.checkpoint.Fence < s.fence || !current.cursor().Same(from):
+	}
+	if err := s.checkHeld(current); err != nil {
+		return nil, err
+	}
+	if !current.cursor().Same(from) {
 		return nil, connectors.ErrCursorMoved
 	}
 	return current, s.checkSupported(current)
+}
+
+// checkHeld fails unless this writer's claim stands in a version, which may be nil.
+func (s *Sink) checkHeld(v *version) error {
+	switch {
+	case v == nil || v.checkpoint == nil:
+		return connectors.ErrCursorMoved
+	case v.checkpoint.Owner != s.layout.Owner:
+		return setupError("give one of the two another table", "the sink %s has taken over table %s", v.checkpoint.Owner, s.config.Table)
+	case v.checkpoint.Fence > s.fence:
+		return &connectors.FencedError{By: v.checkpoint.Fence}
+	case v.checkpoint.Fence < s.fence:
+		return connectors.ErrCursorMoved
+	}
+	return nil
 }
 
 // delta turns one Apply's records into a change.
 type delta struct {
 	*change
 	records int64
-	// deletes holds positions by the index's file numbers.
-	deletes map[uint32]*roaring.Bitmap
 	// owed counts a bag's removals that came ahead of the copies they remove.
 	owed map[string]int64
 	// highest is the greatest key so far in a table that began empty. A greater one needs no look-up.
 	highest []byte
-	// touched has, for each partition, the number of rows added to it or else deleted, whichever is greater.
-	touched map[partitionID]int64
+	// rewriting is the partition of the file that was rewritten last.
+	rewriting partitionID
 }
 
-func (d *delta) run(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], to connectors.Cursor) (*version, error) {
+func (d *delta) run(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], to connectors.Cursor) error {
 	s := d.sink
 	for chunk, err := range chunks {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := d.addChunk(ctx, chunk); err != nil {
-			return nil, s.classify(err)
+			return s.classify(err)
 		}
 	}
 	if err := d.finish(ctx, to); err != nil {
-		return nil, s.classify(err)
+		return s.classify(err)
 	}
 	killpoint.Reach("iceberg-files-written")
-	committed, err := s.commit(ctx, d.change, s.fence, to)
-	return committed, s.classify(err)
+	_, err := s.commit(ctx, d.change, s.fence, to)
+	return s.classify(err)
 }
 
 func (d *delta) addChunk(ctx context.Context, chunk connectors.Chunk) error {
 	if err := ctx.Err(); err != nil || len(chunk) == 0 {
 		return err
 	}
-	if d.records == 0 && d.indexed {
-		if err := d.sink.readyIndex(ctx, d.change); err != nil {
+	// Only a resync removes rows from a log. The index is then built for this one commit, and
+	// leaves out the rows added so far.
+	if !d.indexed && (!d.sink.appends() || slices.ContainsFunc(chunk, func(record connectors.Record) bool { return record.Weight < 0 })) {
+		if err := d.endRows(ctx, nil); err != nil {
 			return err
 		}
-	}
-	if !d.indexed && slices.ContainsFunc(chunk, func(record connectors.Record) bool { return record.Weight < 0 }) {
-		// Only a resync removes rows from a log. The index is built for this one commit, and
-		// leaves out the rows added so far.
-		if err := cmp.Or(d.endRows(ctx, nil), d.sink.readyIndex(ctx, d.change)); err != nil {
+		if err := d.useIndex(ctx); err != nil {
 			return err
 		}
-		d.indexed = true
 	}
 	d.records += int64(len(chunk))
 	add := d.addKeyed
@@ -124,14 +126,14 @@ func (d *delta) addChunk(ctx context.Context, chunk connectors.Chunk) error {
 		add = d.addCopies
 	}
 	for i := range chunk {
-		if err := add(&chunk[i]); err != nil {
+		if err := add(ctx, &chunk[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *delta) addKeyed(record *connectors.Record) error {
+func (d *delta) addKeyed(ctx context.Context, record *connectors.Record) error {
 	if record.Weight == 0 {
 		return nil
 	}
@@ -140,27 +142,27 @@ func (d *delta) addKeyed(record *connectors.Record) error {
 	} else if _, err := d.remove(record.Key, math.MaxInt64); err != nil {
 		return err
 	}
-	if record.Weight < 0 {
+	if record.Weight < 0 || d.horizon.excludes(record.Value) {
 		return nil
 	}
-	return d.addRow(record.Key, record.Value)
+	return d.addRow(ctx, record.Key, record.Value, nowhere)
 }
 
-func (d *delta) addCopies(record *connectors.Record) error {
-	weight := record.Weight
+func (d *delta) addCopies(ctx context.Context, record *connectors.Record) error {
+	weight, expired := record.Weight, d.horizon.excludes(record.Key)
 	if owed, ok := d.owed[string(record.Key)]; ok {
 		weight -= owed
 		delete(d.owed, string(record.Key))
 	}
 	if weight < 0 {
 		removed, err := d.remove(record.Key, -weight)
-		if removed < -weight {
+		if removed < -weight && !expired {
 			d.owed[string(record.Key)] = -weight - removed
 		}
 		return err
 	}
-	for range weight {
-		if err := d.addRow(record.Key, record.Key); err != nil {
+	for ; weight > 0 && !expired; weight-- {
+		if err := d.addRow(ctx, record.Key, record.Key, nowhere); err != nil {
 			return err
 		}
 	}
@@ -171,10 +173,7 @@ func (d *delta) addCopies(record *connectors.Record) error {
 func (d *delta) remove(key []byte, limit int64) (int64, error) {
 	places, err := d.sink.index.take(key, limit)
 	for _, at := range places {
-		if d.deletes[at.file] == nil {
-			d.deletes[at.file] = roaring.New()
-		}
-		d.deletes[at.file].Add(at.position)
+		d.deleteAt(at)
 	}
 	return int64(len(places)), err
 }
@@ -184,59 +183,81 @@ func (d *delta) finish(ctx context.Context, to connectors.Cursor) error {
 	for key := range d.owed {
 		return fmt.Errorf("the row (%.200s) is to be removed, and the table does not hold it; drop the table so that millrace fills it again", d.sink.NewCodec().ShowKey([]byte(key)))
 	}
-	if err := d.endRows(ctx, d.deletes[waitingFile]); err != nil {
+	if d.records == 0 && to.Same(connectors.Cursor{}) {
+		// This only announces a resync. Readers keep the old columns until its rows come.
+		d.shape = d.base.storedShape()
+	} else if err := d.endDataFiles(ctx); err != nil {
 		return err
 	}
-	delete(d.deletes, waitingFile)
-	for _, file := range d.added {
-		d.touched[partitionOf(file)] += file.Count()
-	}
-	addsRows, deletesRows := len(d.added) > 0, len(d.deletes) > 0
-	if err := d.writeDeletes(); err != nil {
+	addsRows, deletesRows := len(d.added) > 0, len(d.deletes)+len(d.removed) > 0
+	if err := d.writeDeletes(ctx); err != nil {
 		return err
 	}
+	reshapes := d.schema.ID != d.base.metadata.CurrentSchema().ID || len(d.retired) > 0
 	// Other engines look for conflicts by these names.
 	switch from := d.base.cursor(); {
 	case addsRows && deletesRows:
 		d.operation = table.OpOverwrite
 	case deletesRows:
 		d.operation = table.OpDelete
-	case addsRows || d.base.evolves || d.base.head() != d.base.checkpoint.Snapshot || from.History != to.History || from.Plan != to.Plan:
+	case addsRows || reshapes || d.base.evolves || d.base.head() != d.base.checkpoint.Snapshot || from.History != to.History || from.Plan != to.Plan:
 		d.operation = table.OpAppend
 	}
 	return nil
 }
 
-func (d *delta) writeDeletes() error {
-	if len(d.deletes) == 0 {
+func (d *delta) endDataFiles(ctx context.Context) error {
+	if err := d.endRows(ctx, d.deletes[waitingFile]); err != nil {
+		return err
+	}
+	delete(d.deletes, waitingFile)
+	return d.rewriteFiles(ctx)
+}
+
+// rewriteFiles copies the live rows of the files that cannot stay: those of a retired spec, and
+// under copy-on-write those that would need a delete file.
+func (d *delta) rewriteFiles(ctx context.Context) error {
+	copyOnWrite := d.sink.config.CopyOnWrite
+	if !copyOnWrite && len(d.retired) == 0 {
 		return nil
 	}
-	files := slices.Clone(d.files.data)
-	for _, file := range d.added {
-		files = append(files, &dataFile{DataFile: file, partition: partitionOf(file)})
-	}
-	deleted := map[partitionID]int64{}
+	files := d.dataFiles()
+	// A partition's rows then go straight to its files.
+	slices.SortStableFunc(files, byPartition)
 	for _, file := range files {
-		number := d.sink.index.number(file.FilePath())
-		if positions := d.deletes[number]; positions != nil {
-			deleted[file.partition] += int64(positions.GetCardinality())
-			d.touched[file.partition] = max(d.touched[file.partition], deleted[file.partition])
-			if err := d.deleteRows(file, positions); err != nil {
-				return err
-			}
-			delete(d.deletes, number)
+		losesRows := len(d.deletes) > 0 && d.deletes[d.ledger.number(file.FilePath())] != nil || len(file.deletes)+len(file.shared) > 0
+		if mustGo := copyOnWrite && losesRows || slices.Contains(d.retired, int(file.SpecID())); !mustGo {
+			continue
+		}
+		if err := d.rewriteFile(ctx, file); err != nil {
+			return err
 		}
 	}
-	if len(d.deletes) > 0 {
-		return d.sink.index.check(errors.New("it names a file that the table lacks"))
-	}
-	// A file that this very commit emptied never enters the table.
-	d.added = slices.DeleteFunc(d.added, func(file ice.DataFile) bool { return d.removed[file.FilePath()] })
-	for _, out := range d.outputs {
-		if d.removed[out.location] {
-			out.discard()
+	return d.endRows(ctx, nil)
+}
+
+func (d *delta) rewriteFile(ctx context.Context, file *dataFile) error {
+	if !d.sink.appends() {
+		if err := d.useIndex(ctx); err != nil {
+			return err
 		}
 	}
-	d.removeSpentDeletes()
-	return nil
+	if d.filling != nil && d.rewriting != file.partition {
+		if err := d.endDataFile(ctx); err != nil {
+			return err
+		}
+	}
+	d.rewriting = file.partition
+	skipped, err := file.deleted(ctx)
+	if err != nil {
+		return err
+	}
+	if positions := d.takeDeletes(file); positions != nil {
+		skipped.Or(positions)
+	}
+	d.removeFile(file)
+	if int64(skipped.GetCardinality()) == file.Count() {
+		return nil
+	}
+	return d.copyRows(ctx, file, skipped)
 }

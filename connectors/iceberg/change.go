@@ -1,10 +1,8 @@
 package iceberg
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -14,42 +12,58 @@ import (
 	"millrace/internal/row"
 )
 
-// change is one commit in the making: the files it adds to its base, and those it removes.
+// change is one commit in the making: the files it adds to its base, and the rows and files it removes.
 type change struct {
-	sink  *Sink
-	base  *version
+	*draft
 	files *fileSet
 	// operation is empty for a commit that adds no snapshot.
 	operation table.Operation
-	schema    *ice.Schema
-	spec      ice.PartitionSpec
-	stamp     string
-	outputs   []*output
-	added     []ice.DataFile
 	removed   map[string]bool
-
-	// indexed says that rows are entered in the index.
+	// deletes holds positions by the index's file numbers, until they are written.
+	deletes map[uint32]*roaring.Bitmap
+	// indexed says that the index is the ledger.
 	indexed bool
-
-	// filling is the one open data file, with its number in the index and its packed partition.
-	filling          *parquetWriter
-	fillingNumber    uint32
-	fillingPartition []byte
-	partition        []byte
 }
 
-func (s *Sink) begin(base *version) (*change, error) {
-	if snapshot := base.metadata.CurrentSnapshot(); snapshot == nil || s.files == nil || s.files.list != snapshot.ManifestList {
-		files, err := readFileSet(snapshot, s.files)
+// filesOf returns the files of a version's current snapshot.
+func (s *Sink) filesOf(ctx context.Context, v *version) (*fileSet, error) {
+	if snapshot := v.metadata.CurrentSnapshot(); snapshot == nil || s.files == nil || s.files.list != snapshot.ManifestList {
+		files, err := s.catalog.storage.readFileSet(ctx, snapshot, s.files)
 		if err != nil {
 			return nil, err
 		}
 		s.files = files
 	}
-	return &change{
-		sink: s, base: base, files: s.files, schema: base.schema, spec: base.spec,
-		stamp: newStamp(base.metadata), removed: map[string]bool{}, indexed: !s.appends(),
-	}, nil
+	return s.files, nil
+}
+
+func (s *Sink) begin(ctx context.Context, base *version) (*change, error) {
+	files, err := s.filesOf(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	return &change{draft: s.newDraft(base, &s.desk), files: files, removed: map[string]bool{}, deletes: map[uint32]*roaring.Bitmap{}}, nil
+}
+
+// useIndex makes the index the ledger, unless it is already.
+func (c *change) useIndex(ctx context.Context) error {
+	if c.indexed {
+		return nil
+	}
+	c.indexed, c.ledger = true, &c.sink.index
+	return c.sink.readyIndex(ctx, c)
+}
+
+// storeIndex follows the change's commit. A failure costs only a rebuild.
+func (c *change) storeIndex() {
+	s := c.sink
+	switch {
+	case !c.indexed:
+	case s.appends():
+		s.noteUpkeep("storing the index", s.index.drop())
+	default:
+		s.noteUpkeep("storing the index", s.index.commit(s.files, s.keyFields(c.schema)))
+	}
 }
 
 // specOf returns one of the table's specs, or the one that this change adds.
@@ -60,125 +74,6 @@ func (c *change) specOf(id int32) ice.PartitionSpec {
 	return c.spec
 }
 
-func (c *change) create(folder, extension string) (*output, error) {
-	return c.createNamed(folder, fmt.Sprintf("%s-%d.%s", c.stamp, len(c.outputs), extension))
-}
-
-func (c *change) createNamed(folder, name string) (*output, error) {
-	out, err := createOutput(locationIn(c.base.metadata, folder, name))
-	if err == nil {
-		c.outputs = append(c.outputs, out)
-	}
-	return out, err
-}
-
-// discard removes the files of a change that is certain not to have been committed.
-func (c *change) discard() {
-	for _, out := range c.outputs {
-		out.discard()
-	}
-	c.outputs = nil
-	c.sink.waiting.abandon()
-}
-
-func (c *change) newParquet(schema *ice.Schema) (*parquetWriter, error) {
-	out, err := c.create(dataFolder, "parquet")
-	if err != nil {
-		return nil, err
-	}
-	return newParquetWriter(out, schema, c.sink.longColumns, c.sink.limits.rowGroupBytes)
-}
-
-// waitingFile stands in the index for the waiting room, where a row's position is its ticket.
-const waitingFile = 0
-
-// addRow stores a held row. One of another partition than the open file's waits for endRows.
-func (c *change) addRow(key, packed []byte) error {
-	c.partition = c.sink.appendPartition(c.partition[:0], packed)
-	if c.filling == nil || bytes.Equal(c.partition, c.fillingPartition) {
-		return c.writeRow(c.partition, key, packed)
-	}
-	ticket, err := c.sink.waiting.add(c.partition, packed)
-	if err != nil {
-		return err
-	}
-	return c.enter(key, place{waitingFile, ticket}, 1)
-}
-
-func (c *change) enter(key []byte, at place, weight int64) error {
-	if !c.indexed {
-		return nil
-	}
-	return c.sink.index.add(key, at, weight)
-}
-
-// endRows writes the waiting rows, but for those whose tickets are withdrawn, and ends the last file.
-func (c *change) endRows(ctx context.Context, withdrawn *roaring.Bitmap) error {
-	keyOf := c.sink.keyMaker()
-	err := c.sink.waiting.drain(func(partition []byte, ticket uint32, packed []byte) error {
-		if withdrawn != nil && withdrawn.Contains(ticket) {
-			return nil
-		}
-		key := keyOf(packed)
-		if err := cmp.Or(ctx.Err(), c.enter(key, place{waitingFile, ticket}, -1)); err != nil {
-			return err
-		}
-		return c.writeRow(partition, key, packed)
-	})
-	if err != nil {
-		return err
-	}
-	return c.endDataFile()
-}
-
-// writeRow adds a row to the open file, or to a new one if it does not belong there.
-func (c *change) writeRow(partition, key, packed []byte) (err error) {
-	turnsLong := len(packed) > maxStatisticBytes && c.markLongColumns(packed)
-	if c.filling != nil && (turnsLong || c.filling.out.size >= c.sink.limits.fileBytes || !bytes.Equal(partition, c.fillingPartition)) {
-		if err := c.endDataFile(); err != nil {
-			return err
-		}
-	}
-	if c.filling == nil {
-		if c.filling, err = c.newParquet(c.schema); err != nil {
-			return err
-		}
-		if c.fillingPartition = append(c.fillingPartition[:0], partition...); c.indexed {
-			c.fillingNumber = c.sink.index.number(c.filling.out.location)
-		}
-	}
-	if err := c.enter(key, place{c.fillingNumber, uint32(c.filling.rows)}, 1); err != nil {
-		return err
-	}
-	return c.filling.write(packed)
-}
-
-// markLongColumns reports whether the row is the first with a value too long for some column's
-// statistics. Those are switched off file by file, so the row must start a new one.
-func (c *change) markLongColumns(packed []byte) (marked bool) {
-	for i := 0; len(packed) > 0; i++ {
-		var field []byte
-		if field, packed = row.Next(packed); len(field) > maxStatisticBytes {
-			id := c.schema.Field(i).ID
-			marked = marked || !c.sink.longColumns[id]
-			c.sink.longColumns[id] = true
-		}
-	}
-	return marked
-}
-
-func (c *change) endDataFile() error {
-	if c.filling == nil {
-		return nil
-	}
-	file, err := c.filling.finish(c.spec, partitionValues(c.spec, c.schema, c.fillingPartition), nil)
-	if err != nil {
-		return err
-	}
-	c.added, c.filling = append(c.added, file), nil
-	return nil
-}
-
 // removeFile takes a data file out of the table, with its own delete files.
 func (c *change) removeFile(file *dataFile) {
 	c.removed[file.FilePath()] = true
@@ -187,11 +82,58 @@ func (c *change) removeFile(file *dataFile) {
 	}
 }
 
+func (c *change) deleteAt(at place) {
+	if c.deletes[at.file] == nil {
+		c.deletes[at.file] = roaring.New()
+	}
+	c.deletes[at.file].Add(at.position)
+}
+
+// takeDeletes returns the positions that are still to be deleted from a file, or nil.
+func (c *change) takeDeletes(file *dataFile) *roaring.Bitmap {
+	if len(c.deletes) == 0 {
+		return nil
+	}
+	number := c.ledger.number(file.FilePath())
+	defer delete(c.deletes, number)
+	return c.deletes[number]
+}
+
+// dataFiles returns the base's and the added ones. No delete file may have been added yet.
+func (c *change) dataFiles() []*dataFile {
+	files := slices.Clone(c.files.data)
+	for _, file := range c.added {
+		files = append(files, &dataFile{DataFile: file, storage: c.sink.catalog.storage, partition: partitionOf(file)})
+	}
+	return files
+}
+
+// writeDeletes is a change's last work on files.
+func (c *change) writeDeletes(ctx context.Context) error {
+	for _, file := range c.dataFiles() {
+		if positions := c.takeDeletes(file); positions != nil {
+			if err := c.deleteRows(ctx, file, positions); err != nil {
+				return err
+			}
+		}
+	}
+	if len(c.deletes) > 0 {
+		return c.sink.index.check(errors.New("it names a file that the table lacks"))
+	}
+	// A file that this very commit emptied never enters the table.
+	c.added = slices.DeleteFunc(c.added, func(file ice.DataFile) bool { return c.removed[file.FilePath()] })
+	c.discardIf(ctx, func(out *output) bool { return c.removed[out.location] })
+	if len(c.removed) > 0 {
+		c.removeSpentDeletes()
+	}
+	return nil
+}
+
 // deleteRows writes one delete file for a data file, or removes the data file if no row is left.
 //
 // The new file takes in each earlier one that is small, or at most twice its own size. So their
 // sizes at least double from one to the next, and a position is rewritten a logarithmic number of times.
-func (c *change) deleteRows(file *dataFile, positions *roaring.Bitmap) error {
+func (c *change) deleteRows(ctx context.Context, file *dataFile, positions *roaring.Bitmap) error {
 	fresh := int64(positions.GetCardinality())
 	mayEmpty := fresh+file.deleteCount() >= file.Count()
 	earlier := slices.SortedFunc(slices.Values(file.deletes), func(a, b ice.DataFile) int { return int(a.Count() - b.Count()) })
@@ -200,14 +142,14 @@ func (c *change) deleteRows(file *dataFile, positions *roaring.Bitmap) error {
 		fresh += earlier[taken].Count()
 		c.removed[earlier[taken].FilePath()] = true
 	}
-	if err := file.readDeletes(positions, earlier[:taken]); err != nil {
+	if err := file.readDeletes(ctx, positions, earlier[:taken]); err != nil {
 		return err
 	}
 	if int64(positions.GetCardinality()) == file.Count() {
 		c.removeFile(file)
 		return nil
 	}
-	writer, err := c.newParquet(ice.PositionalDeleteSchema)
+	writer, err := c.newParquet(ice.PositionalDeleteSchema, parquetOptions{})
 	if err != nil {
 		return err
 	}
@@ -220,7 +162,7 @@ func (c *change) deleteRows(file *dataFile, positions *roaring.Bitmap) error {
 			return err
 		}
 	}
-	deletes, err := writer.finish(c.specOf(file.SpecID()), file.Partition(), &target)
+	deletes, err := writer.finish(ctx, c.specOf(file.SpecID()), file.Partition(), &target)
 	if err != nil {
 		return err
 	}

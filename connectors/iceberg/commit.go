@@ -2,14 +2,9 @@ package iceberg
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
-	"path"
-	"path/filepath"
-	"strconv"
-	"strings"
+	"slices"
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -20,14 +15,14 @@ import (
 // commit makes a change and its cursor the table's current version, and expires old snapshots with it.
 // After an error the change's files are gone, unless the catalog may be pointing at them.
 func (s *Sink) commit(ctx context.Context, c *change, fence connectors.Fence, cursor connectors.Cursor) (*version, error) {
-	defer c.discard()
+	defer c.discard(ctx)
 	mark := &checkpoint{Owner: s.layout.Owner, Fence: fence, Cursor: cursor}
 	var snapshot *table.Snapshot
 	var err error
 	files := c.files
 	if c.operation == "" {
 		mark.Snapshot, mark.Sequence = c.base.checkpoint.Snapshot, c.base.checkpoint.Sequence
-	} else if snapshot, files, err = c.writeSnapshot(mark); err != nil {
+	} else if snapshot, files, err = c.writeSnapshot(ctx, mark); err != nil {
 		return nil, err
 	}
 	properties, err := mark.properties()
@@ -38,23 +33,22 @@ func (s *Sink) commit(ctx context.Context, c *change, fence connectors.Fence, cu
 		return c.base, nil
 	}
 	for attempt := 1; ; attempt++ {
-		next, err := c.writeVersion(snapshot, properties)
-		if err != nil {
-			return nil, err
-		}
-		err = s.catalog.swap(ctx, c.base.location, next.location)
-		if err != nil && !swapRefused(err) {
-			// The commit is in doubt, so its files are left for the sweeper to judge.
-			c.outputs, s.sweeper.noStrays = nil, false
-			if location, readErr := s.catalog.pointer(ctx); readErr == nil && location == next.location {
-				err = nil
-			}
-		}
+		next, err := s.submit(ctx, c, snapshot, properties)
 		if err == nil {
+			s.sweeper.note(c.base, next, c.outputs)
 			c.outputs, s.files = nil, files
 			s.latest.Store(next)
-			s.noteUpkeep("removing old files", s.sweeper.sweep(c.base, next))
+			s.writtenBytes.Add(c.addedBytes())
+			s.expiredRows.Add(c.expired)
+			s.countWaiting()
+			s.wakeKeeper()
 			return next, nil
+		}
+		if errors.As(err, new(inDoubt)) {
+			// Its files are left for the sweeper to judge.
+			c.outputs = nil
+			s.sweeper.suspectStrays(c.base)
+			return nil, err
 		}
 		if !errors.Is(err, errConflict) || attempt == commitAttempts || !s.rebase(ctx, c) {
 			return nil, err
@@ -62,7 +56,26 @@ func (s *Sink) commit(ctx context.Context, c *change, fence connectors.Fence, cu
 	}
 }
 
-// rebase moves a change that lost a race onto the winner, if that changed neither rows, layout nor
+// submit offers a change to the catalog once. If the reply is lost, it asks what became of it.
+func (s *Sink) submit(ctx context.Context, c *change, snapshot *table.Snapshot, properties ice.Properties) (*version, error) {
+	location, metadata, err := s.catalog.commit(ctx, c, c.updates(snapshot, properties))
+	if err == nil {
+		next, err := s.newVersion(location, metadata)
+		if err != nil {
+			return nil, inDoubt{err}
+		}
+		return next, nil
+	}
+	if errors.As(err, new(inDoubt)) {
+		// A checkpoint names its snapshot, so no other commit has stored the same.
+		if now, _ := s.load(ctx); now != nil && now.metadata.Properties()[checkpointKey] == properties[checkpointKey] {
+			return now, nil
+		}
+	}
+	return nil, err
+}
+
+// rebase moves a change that lost a race onto the winner, if that changed neither rows, shape nor
 // checkpoint, as when another engine expires snapshots or sets a tag.
 func (s *Sink) rebase(ctx context.Context, c *change) bool {
 	winner, err := s.load(ctx)
@@ -73,72 +86,31 @@ func (s *Sink) rebase(ctx context.Context, c *change) bool {
 	if now.TableUUID() != old.TableUUID() || winner.head() != c.base.head() || now.LastSequenceNumber() != old.LastSequenceNumber() ||
 		len(now.Schemas()) != len(old.Schemas()) || now.CurrentSchema().ID != old.CurrentSchema().ID ||
 		len(now.PartitionSpecs()) != len(old.PartitionSpecs()) || now.DefaultPartitionSpec() != old.DefaultPartitionSpec() ||
+		len(now.SortOrders()) != len(old.SortOrders()) || now.DefaultSortOrder() != old.DefaultSortOrder() ||
 		now.Properties()[checkpointKey] != old.Properties()[checkpointKey] || s.checkSupported(winner) != nil {
 		return false
 	}
-	last := len(c.outputs) - 1
-	c.outputs[last].discard()
-	c.base, c.outputs = winner, c.outputs[:last]
+	c.base = winner
 	return true
 }
 
-// writeVersion writes the metadata file that follows the change's base. The snapshot may be nil.
-func (c *change) writeVersion(snapshot *table.Snapshot, properties ice.Properties) (*version, error) {
+// updates returns what turns the change's base into the next version. The snapshot may be nil.
+func (c *change) updates(snapshot *table.Snapshot, properties ice.Properties) []table.Update {
 	base := c.base.metadata
-	updates := []table.Update{table.NewSetPropertiesUpdate(maps.Clone(properties))}
-	if c.schema.ID != base.CurrentSchema().ID {
-		// A copy, because the library writes to it.
-		schema := ice.NewSchemaWithIdentifiers(c.schema.ID, c.schema.IdentifierFieldIDs, c.schema.Fields()...)
-		updates = append(updates, table.NewAddSchemaUpdate(schema), table.NewSetCurrentSchemaUpdate(c.schema.ID))
-	}
-	if base.PartitionSpecByID(c.spec.ID()) == nil {
-		updates = append(updates, table.NewAddPartitionSpecUpdate(&c.spec, false))
-	}
-	if c.spec.ID() != base.DefaultPartitionSpec() {
-		updates = append(updates, table.NewSetDefaultSpecUpdate(c.spec.ID()))
-	}
+	properties = maps.Clone(properties)
+	maps.Copy(properties, c.sink.bloomProperties())
+	updates := append(c.shape.updates(base), table.NewSetPropertiesUpdate(properties))
 	if snapshot != nil {
 		// Iceberg refuses a snapshot from before the last, as after the clock is set back.
 		snapshot.TimestampMs = max(c.sink.now().UnixMilli(), base.LastUpdatedMillis())
 		updates = append(updates, table.NewAddSnapshotUpdate(snapshot), table.NewSetSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef, 0, 0, 0))
 	}
-	if expired := c.sink.expired(base, snapshot); len(expired) > 0 {
+	// Earlier snapshots cannot be read without the specs of their files.
+	if expired := c.sink.expired(base, snapshot, len(c.retired) > 0); len(expired) > 0 {
 		updates = append(updates, table.NewRemoveSnapshotsUpdate(expired, false))
 	}
-	metadata, err := table.UpdateTableMetadata(base, updates, c.base.location)
-	if err != nil {
-		return nil, err
+	if len(c.retired) > 0 {
+		updates = append(updates, table.NewRemoveSpecUpdate(slices.Clone(c.retired)))
 	}
-	out, err := c.createNamed(metadataFolder, fmt.Sprintf("%05d-%s.metadata.json", nextVersionNumber(c.base.location), c.stamp))
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(json.NewEncoder(out).Encode(metadata), out.finish(), c.syncFolders()); err != nil {
-		return nil, err
-	}
-	return c.sink.newVersion(out.location, metadata)
-}
-
-// nextVersionNumber counts on from a metadata file's name, as every engine does.
-func nextVersionNumber(location string) int {
-	digits, _, _ := strings.Cut(path.Base(location), "-")
-	number, err := strconv.Atoi(digits)
-	if err != nil {
-		return 0
-	}
-	return number + 1
-}
-
-// syncFolders makes the names of the change's files durable.
-func (c *change) syncFolders() error {
-	synced := map[string]bool{}
-	for _, out := range c.outputs {
-		if folder := filepath.Dir(out.file.Name()); !synced[folder] {
-			synced[folder] = true
-			if err := syncFolder(folder); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return updates
 }

@@ -2,164 +2,200 @@ package iceberg
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"errors"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/iceberg-go/table"
 
+	"millrace/connectors"
 	"millrace/internal/killpoint"
 )
 
-const (
-	// fanIn is how many files of a tier are merged, and so the ratio of one tier's rows to the last's.
-	fanIn = 5
-	// A file is rewritten once one in deadShare of its rows is deleted.
-	deadShare = 4
-)
+// errOvertaken says that a merge no longer fits the table. That is no fault: the next starts afresh.
+var errOvertaken = errors.New("the table has changed under the merge")
 
-// upkeep follows a commit that changed some rows of each touched partition: it stores the index,
-// and then compacts those partitions and no other. It starts no further merge in one once it has
-// rewritten deadShare rows for each changed, which keeps pace with any writer while a small commit
-// never waits for the whole table.
-func (s *Sink) upkeep(ctx context.Context, current *version, touched map[partitionID]int64) (err error) {
-	defer func() {
-		if err != nil {
-			s.index.abandon()
-		}
-	}()
-	budgets := make(map[partitionID]int64, len(touched))
-	for partition, changed := range touched {
-		budgets[partition] = deadShare * changed
-	}
-	for {
-		if err := s.storeIndex(current); err != nil {
-			return err
-		}
-		groups := s.pickRound(budgets)
-		if len(groups) == 0 || ctx.Err() != nil {
-			return nil
-		}
-		var rows []int64
-		if current, rows, err = s.merge(ctx, current, groups); err != nil {
-			if ctx.Err() != nil {
-				s.index.abandon()
-				return nil
-			}
-			return err
-		}
-		killpoint.Reach("iceberg-compacted")
-		for i, group := range groups {
-			s.compactions.Add(1)
-			s.compactedRows.Add(rows[i])
-			budgets[group[0].partition] -= max(rows[i], 1)
-		}
-	}
+// merge rewrites groups of files while the writer goes on committing. Rows that the writer
+// deletes meanwhile are deleted from the new files, in the commit that adds those.
+type merge struct {
+	*draft
+	groups [][]*dataFile
+	// claims is the sink's count at the start. Whoever held the table in between may have swept our files.
+	claims int
+	// skipped has the rows that were already deleted, by the location of each input.
+	skipped map[string]*roaring.Bitmap
+	// journal is nil for a log of events.
+	journal *journal
 }
 
-func (s *Sink) storeIndex(current *version) error {
-	if s.appends() {
-		return s.index.drop()
+// planMerge returns nil if none is due. Rows that a resync is yet to mend are not worth one.
+func (s *Sink) planMerge(ctx context.Context) (*merge, error) {
+	base := s.latest.Load()
+	if !s.mayMerge(base) || base.cursor().Same(connectors.Cursor{}) {
+		return nil, nil
 	}
-	return s.index.commit(s.files, s.keyFields(current.schema))
-}
-
-// pickRound returns the next group of each partition that has one and is within its budget.
-// They are merged in one snapshot, so that many partitions do not use up the snapshots that are kept.
-func (s *Sink) pickRound(budgets map[partitionID]int64) (groups [][]*dataFile) {
-	files := map[partitionID][]*dataFile{}
-	for _, file := range s.files.data {
-		if budgets[file.partition] > 0 {
-			files[file.partition] = append(files[file.partition], file)
-		}
-	}
-	for _, partition := range slices.Sorted(maps.Keys(files)) {
-		if group := s.limits.pick(files[partition]); len(group) > 0 {
-			groups = append(groups, group)
-		}
-	}
-	return groups
-}
-
-// pick returns the next files to rewrite as one: those of the lowest full tier, or else the file
-// with the greatest share of deleted rows, if that is too great. A file of half the target size
-// is in no tier, so a row is merged once for each tier below that.
-func (l limits) pick(files []*dataFile) []*dataFile {
-	tiers, deadest := l.sort(files)
-	for _, tier := range tiers {
-		if len(tier) >= fanIn {
-			return l.oneMerge(tier)
-		}
-	}
-	return deadest
-}
-
-func (l limits) sort(files []*dataFile) (tiers [16][]*dataFile, deadest []*dataFile) {
-	worst := 1.0 / deadShare
-	for _, file := range files {
-		dead := min(file.deleteCount(), file.Count())
-		share := float64(dead) / float64(max(file.Count(), 1))
-		if share >= worst && dead >= l.smallCount {
-			deadest, worst = []*dataFile{file}, share
-		}
-		if float64(file.FileSizeBytes())*(1-share) < float64(l.fileBytes/2) {
-			tier := 0
-			for live := file.Count() - dead; live >= l.smallCount; live /= fanIn {
-				tier++
-			}
-			tiers[tier] = append(tiers[tier], file)
-		}
-	}
-	return tiers, deadest
-}
-
-// oneMerge bounds the work of merging a tier, which in an adopted table may have any number of files.
-func (l limits) oneMerge(tier []*dataFile) []*dataFile {
-	var size int64
-	for i, file := range tier {
-		if size += file.FileSizeBytes(); size > l.fileBytes && i >= fanIn {
-			return tier[:i]
-		}
-	}
-	return tier
-}
-
-// merge replaces each group of files by its live rows, and returns the numbers of those.
-func (s *Sink) merge(ctx context.Context, base *version, groups [][]*dataFile) (_ *version, rows []int64, err error) {
-	c, err := s.begin(base)
+	files, err := s.filesOf(ctx, base)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	defer c.discard()
-	c.operation, rows = table.OpReplace, make([]int64, len(groups))
-	for i, group := range groups {
-		if rows[i], err = c.rewrite(ctx, group); err != nil {
-			return nil, nil, err
-		}
+	groups := s.limits.pick(files.data, s.overdue(base.schema))
+	if len(groups) == 0 {
+		return nil, nil
 	}
-	c.removeSpentDeletes()
-	merged, err := s.commit(ctx, c, s.fence, base.rowsAt)
-	return merged, rows, err
+	return &merge{draft: s.newDraft(base, &s.keeper.desk), groups: groups, claims: s.claims, skipped: map[string]*roaring.Bitmap{}}, nil
 }
 
-func (c *change) rewrite(ctx context.Context, group []*dataFile) (rows int64, err error) {
-	keyOf := c.sink.keyMaker()
-	for _, file := range group {
-		var number uint32
-		if c.indexed {
-			number = c.sink.index.number(file.FilePath())
+// mayMerge leaves a change of shape to the writer, which makes it together with the rows.
+func (s *Sink) mayMerge(v *version) bool {
+	return s.checkHeld(v) == nil && v.same(v.storedShape()) && s.checkSupported(v) == nil
+}
+
+// run takes the sink's turn only to commit.
+func (m *merge) run(ctx context.Context) (err error) {
+	s := m.sink
+	defer m.discard(ctx)
+	if !s.appends() {
+		if m.journal, err = newJournal(s.config.CacheDir); err != nil {
+			return err
 		}
-		err := file.readLive(ctx, c.schema.Fields(), func(position uint32, packed []byte) error {
-			rows++
-			key := keyOf(packed)
-			if err := c.enter(key, place{number, position}, -1); err != nil {
-				return err
-			}
-			return c.addRow(key, packed)
-		})
-		if err != nil {
-			return 0, err
-		}
-		c.removeFile(file)
+		defer m.journal.close()
+		m.ledger = m.journal
 	}
-	return rows, c.endRows(ctx, nil)
+	for _, group := range m.groups {
+		if err := m.rewrite(ctx, group); err != nil {
+			return err
+		}
+	}
+	if s.keeper.beforeLanding != nil {
+		s.keeper.beforeLanding()
+	}
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if err := m.land(ctx); err != nil {
+		s.index.abandon()
+		return err
+	}
+	s.compactions.Add(int64(len(m.groups)))
+	s.compactedRows.Add(m.copied)
+	return nil
+}
+
+func (m *merge) rewrite(ctx context.Context, group []*dataFile) error {
+	for _, file := range group {
+		skipped, err := file.deleted(ctx)
+		if err != nil {
+			return err
+		}
+		m.skipped[file.FilePath()] = skipped
+		if err := m.copyRows(ctx, file, skipped); err != nil {
+			return err
+		}
+	}
+	return m.endRows(ctx, nil)
+}
+
+// land commits the merge on the table as it is now.
+func (m *merge) land(ctx context.Context) error {
+	s := m.sink
+	base, err := s.load(ctx)
+	if err != nil {
+		return err
+	}
+	if s.claims != m.claims || !s.mayMerge(base) || !base.same(m.shape) {
+		return errOvertaken
+	}
+	c, err := s.begin(ctx, base)
+	if err != nil {
+		return err
+	}
+	defer c.discard(ctx)
+	lost, err := m.removeInputs(ctx, c)
+	if err != nil {
+		return err
+	}
+	if len(lost) > 0 && (m.journal == nil || s.config.CopyOnWrite) {
+		return errOvertaken
+	}
+	c.takeOver(m.draft)
+	if m.journal != nil {
+		if err := m.replay(ctx, c, lost); err != nil {
+			return err
+		}
+	}
+	if err := c.writeDeletes(ctx); err != nil {
+		return err
+	}
+	// Readers of changes skip a replace, which is known to leave the rows as they were.
+	switch c.expired = m.expired; {
+	case m.expired == 0:
+		c.operation = table.OpReplace
+	case len(c.added) == 0:
+		c.operation = table.OpDelete
+	default:
+		c.operation = table.OpOverwrite
+	}
+	if _, err := s.commit(ctx, c, s.fence, base.rowsAt); err != nil {
+		return err
+	}
+	s.compactedBytes.Add(c.addedBytes())
+	killpoint.Reach("iceberg-compacted")
+	c.storeIndex()
+	return nil
+}
+
+// removeInputs takes the merged files out of the table, and returns the rows that each has lost
+// since it was read. One that has left the table has lost all: they are deleted, or stored elsewhere.
+func (m *merge) removeInputs(ctx context.Context, c *change) (map[string]*roaring.Bitmap, error) {
+	current := make(map[string]*dataFile, len(c.files.data))
+	for _, file := range c.files.data {
+		current[file.FilePath()] = file
+	}
+	lost := map[string]*roaring.Bitmap{}
+	for _, group := range m.groups {
+		for _, input := range group {
+			location := input.FilePath()
+			now := current[location]
+			if now == nil {
+				lost[location] = roaring.Flip(roaring.New(), 0, uint64(input.Count()))
+				continue
+			}
+			if c.removeFile(now); now.hasSameDeletes(input) {
+				continue
+			}
+			deleted, err := now.deleted(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if !roaring.AndNot(m.skipped[location], deleted).IsEmpty() {
+				// A rollback has brought back rows that the merge left out.
+				return nil, errOvertaken
+			}
+			lost[location] = deleted
+		}
+	}
+	if len(c.removed) == 0 {
+		return nil, errOvertaken
+	}
+	return lost, nil
+}
+
+// replay enters the merge's moves in the index, and deletes the copies of lost rows.
+func (m *merge) replay(ctx context.Context, c *change, lost map[string]*roaring.Bitmap) error {
+	if err := c.useIndex(ctx); err != nil {
+		return err
+	}
+	index := &m.sink.index
+	numbers, gone := make([]uint32, len(m.journal.locations)), make([]*roaring.Bitmap, len(m.journal.locations))
+	for i := 1; i < len(numbers); i++ {
+		numbers[i], gone[i] = index.number(m.journal.locations[i]), lost[m.journal.locations[i]]
+	}
+	return m.journal.each(func(key []byte, from, to place) error {
+		isLost := gone[from.file] != nil && gone[from.file].Contains(from.position)
+		if from.file, to.file = numbers[from.file], numbers[to.file]; !isLost {
+			return index.moveItem(key, from, to)
+		}
+		if to != nowhere {
+			c.deleteAt(to)
+		}
+		return nil
+	})
 }

@@ -3,40 +3,24 @@ package iceberg
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"millrace/connectors/discover"
 	"millrace/internal/row"
 )
 
-// ParseTableName reads namespace.table, where the namespace may have dots of its own.
-func ParseTableName(name string) TableName {
-	dot := strings.LastIndexByte(name, '.')
-	return TableName{name[:max(dot, 0)], name[dot+1:]}
-}
-
-// Folder is where a sink puts the files of namespace.table.
-func Folder(warehouse, table string) string {
-	name := ParseTableName(table)
-	return filepath.Join(warehouse, folderName(name.Namespace), folderName(name.Name))
-}
-
-// Discover describes the tables of the catalog at url, in order of name, from their metadata alone.
-// A catalog that no sink has created yet has none.
-func Discover(ctx context.Context, url string) ([]discover.Dataset, error) {
-	c, err := newCatalog(url, TableName{})
+// Discover describes the catalog's tables, in order of name, from their metadata alone.
+// A SQLite catalog that no sink has created yet has none.
+func (c Connection) Discover(ctx context.Context) ([]discover.Dataset, error) {
+	opened, err := c.open(TableName{})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(c.path); errors.Is(err, fs.ErrNotExist) {
+	if file, ok := opened.registry.(*sqliteFile); ok && file.isMissing() {
 		return nil, nil
 	}
-	names, err := ListTables(ctx, url)
+	names, err := c.ListTables(ctx)
 	if err := errors.Join(err, discover.CheckCount(len(names))); err != nil {
 		return nil, err
 	}
@@ -45,11 +29,12 @@ func Discover(ctx context.Context, url string) ([]discover.Dataset, error) {
 		datasets[i].Name = name.String()
 	}
 	return datasets, discover.Detail(ctx, datasets, func(ctx context.Context, d *discover.Dataset) error {
-		source, err := OpenSource(ctx, url, ParseTableName(d.Name))
-		if err == nil {
-			source.describe(d)
+		source, err := c.OpenSource(ctx, ParseTableName(d.Name))
+		if err != nil {
+			return err
 		}
-		return err
+		source.describe(d)
+		return source.Close()
 	})
 }
 
@@ -65,7 +50,7 @@ func (s *Source) describe(d *discover.Dataset) {
 		}
 	}
 	if _, ours := s.opened.Properties()[checkpointKey]; !ours {
-		d.Folder, _ = localPath(s.opened.Location())
+		d.Folder = s.Folder()
 	}
 	snapshot := s.opened.CurrentSnapshot()
 	if snapshot == nil {

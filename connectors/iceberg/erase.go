@@ -2,12 +2,8 @@ package iceberg
 
 import (
 	"context"
-	"database/sql"
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"millrace/connectors"
 )
@@ -19,6 +15,7 @@ func (s *Sink) Place() string { return "the Iceberg table " + s.config.Table + "
 
 // Erase implements connectors.Erasable. The catalog lets go first, so no reader meets a table without its files.
 func (s *Sink) Erase(ctx context.Context) error {
+	s.stopUpkeep()
 	current, err := s.load(ctx)
 	switch {
 	case err != nil || current == nil:
@@ -28,48 +25,34 @@ func (s *Sink) Erase(ctx context.Context) error {
 	case current.checkpoint.Owner != s.layout.Owner:
 		return connectors.NotOwned(s.Place(), current.checkpoint.Owner)
 	}
-	files, err := new(sweeper).reach(current, map[holdings][]string{})
+	sweeper := &sweeper{storage: s.catalog.storage}
+	files, err := sweeper.reach(ctx, current, map[holdings][]string{})
 	if err != nil {
 		return s.classify(err)
 	}
-	strays, err := listOvertaken(current.metadata)
+	strays, err := sweeper.listOvertaken(ctx, current.metadata)
 	if err == nil {
 		err = s.catalog.drop(ctx, current.location)
 	}
 	if err != nil || !current.metadata.Properties().GetBool("gc.enabled", true) {
 		return s.classify(err)
 	}
-	folder, _ := localPath(current.metadata.Location())
-	for _, location := range append(files, strays...) {
-		// Files that someone added from elsewhere are not ours to remove.
-		if file, ok := localPath(location); ok && strings.HasPrefix(file, folder+"/") {
-			if err := os.Remove(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			removeEmptyFolders(filepath.Dir(file), folder)
-		}
+	if err := sweeper.removeUnneeded(ctx, current, append(files, strays...), nil); err != nil {
+		return s.classify(err)
+	}
+	if folder, isLocal := localPath(current.metadata.Location()); isLocal {
+		removeIfEmpty(folder)
 	}
 	return nil
 }
 
-// removeEmptyFolders goes up from one, as far as top.
-func removeEmptyFolders(folder, top string) {
-	for strings.HasPrefix(folder, top) && os.Remove(folder) == nil {
-		folder = filepath.Dir(folder)
+// removeIfEmpty removes a folder that holds no file, at any depth.
+func removeIfEmpty(folder string) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			removeIfEmpty(filepath.Join(folder, entry.Name()))
+		}
 	}
-}
-
-// drop takes the table out of the catalog, if its metadata is still at location.
-func (c *catalog) drop(ctx context.Context, location string) error {
-	return c.use("rw", func(db *sql.DB) error {
-		result, err := db.ExecContext(ctx, "DELETE FROM iceberg_tables"+whereTable+" AND metadata_location = ?", append(c.identity(), location)...)
-		if err != nil {
-			return err
-		}
-		dropped, err := result.RowsAffected()
-		if err == nil && dropped == 0 {
-			return errConflict
-		}
-		return err
-	})
+	_ = os.Remove(folder) // It fails if anything is left.
 }

@@ -31,17 +31,22 @@ func wantRetry(t *testing.T, err error) {
 
 func TestOpenRefusesWhatCannotWork(t *testing.T) {
 	for part, spoil := range map[string]func(*Config, *connectors.Layout){
-		"not a SQLite file":  func(c *Config, _ *connectors.Layout) { c.URL = "https://catalog.example" },
-		"not a local folder": func(c *Config, _ *connectors.Layout) { c.Warehouse = "s3://bucket" },
-		"part of a URL":      func(c *Config, _ *connectors.Layout) { c.Warehouse = "/lake/100%" },
-		"namespace.table":    func(c *Config, _ *connectors.Layout) { c.Table = "items" },
-		"two columns":        func(_ *Config, l *connectors.Layout) { l.Columns[1].Name = "id" },
-		"cannot name":        func(_ *Config, l *connectors.Layout) { l.Columns[1].Name = "" },
+		"not a SQLite file":           func(c *Config, _ *connectors.Layout) { c.URL = "mysql://catalog.example" },
+		"not a local folder":          func(c *Config, _ *connectors.Layout) { c.Warehouse = "gs://bucket" },
+		"part of a URL":               func(c *Config, _ *connectors.Layout) { c.Warehouse = "/lake/100%" },
+		"has a user":                  func(c *Config, _ *connectors.Layout) { c.URL = "https://me:hunter2@catalog.example" },
+		"REST catalog only":           func(c *Config, _ *connectors.Layout) { c.Access.Token = "hunter2" },
+		"go together":                 func(c *Config, _ *connectors.Layout) { c.Access.SecretKey = "hunter2" },
+		"only a REST catalog chooses": func(c *Config, _ *connectors.Layout) { c.URL, c.Warehouse = "glue:", "" },
+		"namespace.table":             func(c *Config, _ *connectors.Layout) { c.Table = "items" },
+		"two columns":                 func(_ *Config, l *connectors.Layout) { l.Columns[1].Name = "id" },
+		"cannot name":                 func(_ *Config, l *connectors.Layout) { l.Columns[1].Name = "" },
 	} {
 		config, layout := newLake(t).Config, itemLayout()
 		spoil(&config, &layout)
 		_, err := Open(config, layout)
 		wantSetupError(t, err, part)
+		equal(t, "a secret is shown", false, strings.Contains(err.Error(), "hunter2"))
 	}
 }
 
@@ -68,16 +73,15 @@ func TestCheckNamesEachProblem(t *testing.T) {
 	wantSetupError(t, err, "the table's folder cannot be written")
 }
 
-// Hazard 32.
-func TestLostReply(t *testing.T) {
+func TestLostReplyOfSQLite(t *testing.T) {
 	t.Parallel()
 	w := newLake(t).claimed(itemLayout())
-	w.catalog.afterSwap = func() error { return syscall.EIO }
+	w.sqlite().afterSwap = func() error { return syscall.EIO }
 	w.apply(w.putRange(1, 10, "found by asking again")...)
 	w.wantModel()
 
 	ctx, kill := context.WithCancel(t.Context())
-	w.catalog.afterSwap = func() error {
+	w.sqlite().afterSwap = func() error {
 		kill()
 		return syscall.EIO
 	}
@@ -95,7 +99,7 @@ func TestLockedCatalogIsRetried(t *testing.T) {
 	t.Parallel()
 	w := newLake(t).claimed(itemLayout())
 	w.apply(w.putRange(1, 3, "a")...)
-	w.catalog.patience = time.Millisecond
+	w.sqlite().patience = time.Millisecond
 	db, err := sql.Open("sqlite", "file:"+w.catalogPath()+"?_txlock=exclusive")
 	must(t, err)
 	var lock *sql.Tx
@@ -144,18 +148,18 @@ func TestFullDiskIsRetried(t *testing.T) {
 	w := newLake(t).claimed(itemLayout())
 	for _, groupBytes := range []int64{1 << 10, 1 << 20} {
 		w.limits.rowGroupBytes = groupBytes
-		c, err := w.begin(w.latest.Load())
+		c, err := w.begin(t.Context(), w.latest.Load())
 		must(t, err)
-		file, err := c.newParquet(c.schema)
+		file, err := c.newParquet(c.schema, parquetOptions{})
 		must(t, err)
 		file.out.buffer.Reset(&fullDisk{room: 100})
 		for id := int64(0); err == nil && id < 50_000; id++ {
 			err = file.write(append(intField(id*id*id), textField("row")...))
 		}
 		if err == nil {
-			_, err = file.finish(c.base.metadata.PartitionSpec(), nil, nil)
+			_, err = file.finish(t.Context(), c.base.metadata.PartitionSpec(), nil, nil)
 		}
-		c.discard()
+		c.discard(t.Context())
 		wantRetry(t, w.classify(err))
 	}
 }

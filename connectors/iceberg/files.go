@@ -43,6 +43,7 @@ func oldestFirst(a, b entry) int { return cmp.Compare(a.SequenceNum(), b.Sequenc
 // dataFile is a data file with its deletes.
 type dataFile struct {
 	ice.DataFile
+	storage   *storage
 	sequence  int64
 	partition partitionID
 	// deletes name this file alone. shared may name it among others.
@@ -57,13 +58,24 @@ func (f *dataFile) deleteCount() (count int64) {
 	return count
 }
 
+// deadRows is deleteCount as far as it can be true.
+func (f *dataFile) deadRows() int64 { return min(f.deleteCount(), f.Count()) }
+
+func (f *dataFile) hasSameDeletes(other *dataFile) bool {
+	return sameFiles(f.deletes, other.deletes) && sameFiles(f.shared, other.shared)
+}
+
+func sameFiles(a, b []ice.DataFile) bool {
+	return slices.EqualFunc(a, b, func(a, b ice.DataFile) bool { return a.FilePath() == b.FilePath() })
+}
+
 // readFileSet reads those of a snapshot's manifests that known, which may be nil, does not have.
 // A nil snapshot has no files.
-func readFileSet(snapshot *table.Snapshot, known *fileSet) (*fileSet, error) {
+func (s *storage) readFileSet(ctx context.Context, snapshot *table.Snapshot, known *fileSet) (*fileSet, error) {
 	if snapshot == nil {
 		return &fileSet{}, nil
 	}
-	listed, err := snapshot.Manifests(storage)
+	listed, err := snapshot.Manifests(s.during(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -77,17 +89,17 @@ func readFileSet(snapshot *table.Snapshot, known *fileSet) (*fileSet, error) {
 	for i, file := range listed {
 		entries, ok := read[file.FilePath()]
 		if !ok {
-			if entries, err = readEntries(file); err != nil {
+			if entries, err = s.readEntries(ctx, file); err != nil {
 				return nil, err
 			}
 		}
 		manifests[i] = manifest{file, entries}
 	}
-	return newFileSet(snapshot.ManifestList, manifests), nil
+	return s.newFileSet(snapshot.ManifestList, manifests), nil
 }
 
-func readEntries(file ice.ManifestFile) (entries []entry, _ error) {
-	for live, err := range file.Entries(storage, true) {
+func (s *storage) readEntries(ctx context.Context, file ice.ManifestFile) (entries []entry, _ error) {
+	for live, err := range file.Entries(s.during(ctx), true) {
 		if err == nil {
 			err = checkReadable(live.DataFile())
 		}
@@ -105,15 +117,15 @@ func checkReadable(file ice.DataFile) error {
 		return setupError(rewriteFiles, "%s holds equality deletes", file.FilePath())
 	case file.FileFormat() != ice.ParquetFile:
 		return setupError(rewriteFiles, "%s is not Parquet", file.FilePath())
-	case !isLocal(file.FilePath()):
-		return setupError("use a table in a local folder", "%s is not a local path", file.FilePath())
+	case !isReachable(file.FilePath()):
+		return unreachable(file.FilePath())
 	case file.Count() > math.MaxUint32:
 		return setupError(rewriteFiles, "%s has %d rows, too many for one file", file.FilePath(), file.Count())
 	}
 	return nil
 }
 
-func newFileSet(list string, manifests []manifest) *fileSet {
+func (s *storage) newFileSet(list string, manifests []manifest) *fileSet {
 	var entries []entry
 	for _, m := range manifests {
 		entries = append(entries, m.entries...)
@@ -123,7 +135,7 @@ func newFileSet(list string, manifests []manifest) *fileSet {
 	byPath := make(map[string]*dataFile, len(entries))
 	for _, entry := range entries {
 		if file := entry.DataFile(); file.ContentType() == ice.EntryContentData {
-			byPath[file.FilePath()] = &dataFile{DataFile: file, sequence: entry.SequenceNum(), partition: entry.partition}
+			byPath[file.FilePath()] = &dataFile{DataFile: file, storage: s, sequence: entry.SequenceNum(), partition: entry.partition}
 			set.data = append(set.data, byPath[file.FilePath()])
 		}
 	}
@@ -160,9 +172,9 @@ func soleTarget(deletes ice.DataFile) string {
 }
 
 // readDeletes adds to positions the rows of f that some of its own delete files remove.
-func (f *dataFile) readDeletes(positions *roaring.Bitmap, own []ice.DataFile) error {
+func (f *dataFile) readDeletes(ctx context.Context, positions *roaring.Bitmap, own []ice.DataFile) error {
 	for _, deletes := range own {
-		err := readParquet(deletes.FilePath(), ice.PositionalDeleteSchema.Fields()[1:], func(_ uint32, packed []byte) error {
+		err := f.storage.readParquet(ctx, deletes, ice.PositionalDeleteSchema.Fields()[1:], func(_ uint32, packed []byte) error {
 			return f.addPosition(positions, packed)
 		})
 		if err != nil {
@@ -184,10 +196,10 @@ func (f *dataFile) addPosition(positions *roaring.Bitmap, packed []byte) error {
 }
 
 // deleted returns the positions of all of f's deleted rows.
-func (f *dataFile) deleted() (*roaring.Bitmap, error) {
+func (f *dataFile) deleted(ctx context.Context) (*roaring.Bitmap, error) {
 	positions := roaring.New()
 	for _, deletes := range f.shared {
-		err := readParquet(deletes.FilePath(), ice.PositionalDeleteSchema.Fields(), func(_ uint32, packed []byte) error {
+		err := f.storage.readParquet(ctx, deletes, ice.PositionalDeleteSchema.Fields(), func(_ uint32, packed []byte) error {
 			if target, rest := row.Next(packed); string(target) == f.FilePath() {
 				return f.addPosition(positions, rest)
 			}
@@ -197,17 +209,21 @@ func (f *dataFile) deleted() (*roaring.Bitmap, error) {
 			return nil, err
 		}
 	}
-	return positions, f.readDeletes(positions, f.deletes)
+	return positions, f.readDeletes(ctx, positions, f.deletes)
 }
 
 // readLive is readParquet without the deleted rows.
 func (f *dataFile) readLive(ctx context.Context, fields []ice.NestedField, visit func(position uint32, packed []byte) error) error {
-	deleted, err := f.deleted()
+	deleted, err := f.deleted(ctx)
 	if err != nil {
 		return err
 	}
-	gaps := deleted.Iterator()
-	return readParquet(f.FilePath(), fields, func(position uint32, packed []byte) error {
+	return f.readExcept(ctx, deleted, fields, visit)
+}
+
+func (f *dataFile) readExcept(ctx context.Context, skipped *roaring.Bitmap, fields []ice.NestedField, visit func(position uint32, packed []byte) error) error {
+	gaps := skipped.Iterator()
+	return f.storage.readParquet(ctx, f, fields, func(position uint32, packed []byte) error {
 		if position%batchRows == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}

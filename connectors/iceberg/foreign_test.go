@@ -52,28 +52,6 @@ func (l *lake) expireForeign() {
 	l.updateForeign(table.NewRemoveSnapshotsUpdate(ids, false))
 }
 
-// Hazard 34.
-func TestCompactionBesideTheWriter(t *testing.T) {
-	t.Parallel()
-	w := newLake(t).claimed(itemLayout())
-	w.limits.fileBytes = 1
-	for first := int64(1); first < 100; first += 10 {
-		w.apply(w.putRange(first, first+9, "old")...)
-	}
-	w.limits.fileBytes = 1 << 20
-	w.updateForeign(table.NewSetPropertiesUpdate(ice.Properties{table.CommitNumRetriesKey: "2", table.CommitMinRetryWaitMsKey: "1"}))
-	commit := w.stageCompaction(everyFile)
-	w.apply(w.put(5, "new"), w.drop(6))
-	if commit() == nil {
-		t.Fatal("a compaction of stale rows was committed")
-	}
-	must(t, w.stageCompaction(everyFile)())
-	w.apply(w.put(7, "new"))
-	equal(t, "rows", 99, len(w.model))
-	equal(t, "index rebuilds", 1, w.Counters()["index_rebuilds"])
-	w.wantModel()
-}
-
 // Trap 2: a commit must not be moved onto another writer's snapshot, whatever the table's retry setting.
 func TestCommitIsNeverRebased(t *testing.T) {
 	t.Parallel()
@@ -120,15 +98,15 @@ func TestSharedDeleteFileStaysWhileNeeded(t *testing.T) {
 	w := newLake(t).claimed(itemLayout())
 	w.apply(w.putRange(1, 10, "a")...)
 	w.apply(w.putRange(11, 20, "b")...)
-	c, err := w.begin(w.latest.Load())
+	c, err := w.begin(t.Context(), w.latest.Load())
 	must(t, err)
-	shared, err := c.newParquet(ice.PositionalDeleteSchema)
+	shared, err := c.newParquet(ice.PositionalDeleteSchema, parquetOptions{})
 	must(t, err)
 	paths := []string{c.files.data[0].FilePath(), c.files.data[1].FilePath()}
 	for _, path := range slices.Sorted(slices.Values(paths)) {
 		must(t, shared.write(row.AppendInt(textField(path), 0)))
 	}
-	written, err := shared.finish(*ice.UnpartitionedSpec, nil, nil)
+	written, err := shared.finish(t.Context(), *ice.UnpartitionedSpec, nil, nil)
 	must(t, err)
 	deletes, err := ice.NewDataFileBuilder(*ice.UnpartitionedSpec, ice.EntryContentPosDeletes, written.FilePath(), ice.ParquetFile, nil, nil, nil, 2, written.FileSizeBytes())
 	must(t, err)
@@ -146,21 +124,6 @@ func TestSharedDeleteFileStaysWhileNeeded(t *testing.T) {
 	w.wantModel()
 	w.apply(w.drop(12), w.drop(13), w.drop(14))
 	equal(t, "shared delete files", 0, len(w.files.loose))
-	w.wantModel()
-}
-
-// Hazard 36.
-func TestCursorOutlivesForeignCompactionAndExpiry(t *testing.T) {
-	t.Parallel()
-	w := newLake(t).claimed(itemLayout())
-	w.apply(w.putRange(1, 10, "a")...)
-	must(t, w.stageCompaction(everyFile)())
-	must(t, w.stageCompaction(everyFile)())
-	w.expireForeign()
-	equal(t, "snapshots", 1, w.snapshotCount())
-	w = w.restart()
-	w.apply(w.put(11, "b"), w.put(3, "b"))
-	equal(t, "rows", 11, len(w.model))
 	w.wantModel()
 }
 

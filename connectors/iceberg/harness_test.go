@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,8 +64,8 @@ func newLake(t testing.TB) *lake { return lakeIn(t, t.TempDir()) }
 
 func lakeIn(t testing.TB, dir string) *lake {
 	return &lake{t, Config{
-		URL: "sqlite:" + filepath.Join(dir, "lake", "catalog.db"), Warehouse: filepath.Join(dir, "lake"), Table: "shop.items",
-		KeepSnapshots: time.Hour, CacheDir: filepath.Join(dir, "cache"), Memory: 32 << 20,
+		Connection: Connection{URL: "sqlite:" + filepath.Join(dir, "lake", "catalog.db"), Warehouse: filepath.Join(dir, "lake")},
+		Table:      "shop.items", KeepSnapshots: time.Hour, CacheDir: filepath.Join(dir, "cache"), Memory: 32 << 20,
 	}}
 }
 
@@ -74,8 +75,9 @@ func (l *lake) catalogPath() string { return strings.TrimPrefix(l.URL, "sqlite:"
 type writer struct {
 	*lake
 	*Sink
-	at    connectors.Cursor
-	model map[int64]string
+	at      connectors.Cursor
+	model   map[int64]string
+	holding bool
 }
 
 func (l *lake) open(layout connectors.Layout) *writer {
@@ -98,7 +100,46 @@ func (w *writer) claim(fence connectors.Fence) {
 	var err error
 	w.at, err = w.Claim(w.Context(), fence)
 	must(w, err)
+	w.settle()
 }
+
+// settle waits for upkeep, unless the test is holding that up.
+func (w *writer) settle() {
+	w.Helper()
+	if !w.holding {
+		must(w, w.Settle(w.Context()))
+	}
+}
+
+// holdMerge runs start, which must make a merge due, and returns once the merge has written its
+// files. The merge is committed when the result is called.
+func (w *writer) holdMerge(start func()) (release func()) {
+	w.Helper()
+	written, released := make(chan struct{}), make(chan struct{})
+	w.holding, w.keeper.beforeLanding = true, sync.OnceFunc(func() {
+		close(written)
+		select {
+		case <-released:
+		case <-w.Context().Done():
+		}
+	})
+	start()
+	testenv.Eventually(w, "a merge", func() bool {
+		select {
+		case <-written:
+			return true
+		default:
+			return false
+		}
+	})
+	return func() {
+		close(released)
+		w.holding = false
+		w.settle()
+	}
+}
+
+func (w *writer) sqlite() *sqliteFile { return w.catalog.registry.(*sqliteFile) }
 
 // restart returns the next process's writer, which must find the same cursor.
 func (w *writer) restart() *writer {
@@ -132,6 +173,7 @@ func (w *writer) try(chunks iter.Seq2[connectors.Chunk, error]) error {
 	if err == nil {
 		w.at = to
 	}
+	w.settle()
 	return err
 }
 
@@ -150,8 +192,12 @@ func during(interrupt func(), records ...connectors.Record) iter.Seq2[connectors
 }
 
 func (w *writer) record(weight int64, packedFields ...[]byte) connectors.Record {
-	fields := make([][]byte, len(packedFields))
-	row.Split(fields, slices.Concat(packedFields...))
+	var fields [][]byte
+	for packed := slices.Concat(packedFields...); len(packed) > 0; {
+		var field []byte
+		field, packed = row.Next(packed)
+		fields = append(fields, field)
+	}
 	codec := w.NewCodec()
 	key, err := codec.AppendKey(nil, fields)
 	must(w, err)
@@ -220,13 +266,21 @@ func (w *writer) wantModel() {
 }
 
 // library opens the catalog as another engine would.
-func (l *lake) library() *sqlcatalog.Catalog {
+func (l *lake) library() icecatalog.Catalog {
 	l.Helper()
-	must(l, os.MkdirAll(l.Warehouse, 0o755))
+	if kind, _ := l.kind(); kind != sqliteCatalog {
+		client, err := l.connect(l.Context())
+		must(l, err)
+		l.Cleanup(func() { must(l, closeClient(client)) })
+		return client
+	}
+	must(l, os.MkdirAll(filepath.Dir(l.catalogPath()), 0o755))
+	properties := l.Access.storageProperties()
+	properties["warehouse"] = folderLocation(l.Warehouse)
 	db, err := sql.Open("sqlite", l.catalogPath())
 	must(l, err)
 	l.Cleanup(func() { must(l, db.Close()) })
-	library, err := sqlcatalog.NewCatalog("millrace", db, sqlcatalog.SQLite, ice.Properties{"warehouse": "file://" + l.Warehouse})
+	library, err := sqlcatalog.NewCatalog("millrace", db, sqlcatalog.SQLite, properties)
 	must(l, err)
 	return library
 }
@@ -285,7 +339,12 @@ func (l *lake) appendForeign(rows string) {
 // filesIn lists one of the table's folders.
 func (w *writer) filesIn(folder string) []string {
 	w.Helper()
-	files, err := filepath.Glob(filepath.Join(w.folder, folder, "*"))
+	root, _ := plainLocation(w.latest.Load().metadata.Location())
+	names, err := w.catalog.storage.list(w.Context(), root+"/"+folder+"/")
 	must(w, err)
+	files := []string{}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		files = append(files, root+"/"+folder+"/"+name)
+	}
 	return files
 }

@@ -24,9 +24,6 @@ const (
 	spillEvery  = 1024
 )
 
-// place is where a row is stored.
-type place struct{ file, position uint32 }
-
 // index maps keys to the places of their live rows. It is a cache of one snapshot.
 type index struct {
 	dir    string
@@ -38,9 +35,9 @@ type index struct {
 	meta    indexMeta
 	changes int
 	// damaged says that the folder is not to be trusted, whatever its meta says.
-	damaged bool
-	item    []byte
-	found   []place
+	damaged    bool
+	key, place []byte
+	found      []place
 }
 
 type indexMeta struct {
@@ -96,7 +93,7 @@ func (s *Sink) readyIndex(ctx context.Context, c *change) error {
 	for _, file := range c.files.data {
 		number := x.number(file.FilePath())
 		err := file.readLive(ctx, key, func(position uint32, packed []byte) error {
-			return x.add(packed, place{number, position}, 1)
+			return x.move(packed, nowhere, place{number, position})
 		})
 		if err != nil {
 			return err
@@ -152,37 +149,45 @@ func (x *index) number(location string) uint32 {
 	return x.meta.Files[location]
 }
 
-// setKey starts x.item with the index's form of key. Packed keys of one view are prefix-free.
-func (x *index) setKey(key []byte) {
+// appendIndexKey appends the index's form of key. Packed keys of one view are prefix-free.
+func appendIndexKey(dst, key []byte) []byte {
 	if len(key) <= maxPlainKey {
-		x.item = append(append(x.item[:0], 0), key...)
-		return
+		return append(append(dst, 0), key...)
 	}
 	sum := sha256.Sum256(key)
-	x.item = append(append(x.item[:0], 1), sum[:]...)
+	return append(append(dst, 1), sum[:]...)
 }
 
-// add enters a row at weight 1, and takes it out at -1.
-func (x *index) add(key []byte, at place, weight int64) error {
-	x.setKey(key)
-	end := len(x.item)
-	x.item = binary.AppendUvarint(binary.AppendUvarint(x.item, uint64(at.file)), uint64(at.position))
-	x.set.Add(x.item[:end], x.item[end:], weight)
+func (x *index) move(key []byte, from, to place) error {
+	x.key = appendIndexKey(x.key[:0], key)
+	return x.moveItem(x.key, from, to)
+}
+
+// moveItem is move for a key in the index's form.
+func (x *index) moveItem(key []byte, from, to place) error {
+	x.add(key, from, -1)
+	x.add(key, to, 1)
 	if x.changes++; x.changes%spillEvery == 0 {
 		return x.check(x.store.Spill())
 	}
 	return nil
 }
 
+func (x *index) add(key []byte, at place, weight int64) {
+	if at != nowhere {
+		x.place = binary.AppendUvarint(binary.AppendUvarint(x.place[:0], uint64(at.file)), uint64(at.position))
+		x.set.Add(key, x.place, weight)
+	}
+}
+
 // take removes up to limit rows of a key, and returns their places, valid until its next call.
 func (x *index) take(key []byte, limit int64) ([]place, error) {
-	x.setKey(key)
-	x.found = x.found[:0]
-	for x.cursor.Seek(x.item); int64(len(x.found)) < limit && x.cursor.Next(); {
+	x.key, x.found = appendIndexKey(x.key[:0], key), x.found[:0]
+	for x.cursor.Seek(x.key); int64(len(x.found)) < limit && x.cursor.Next(); {
 		if x.cursor.Weight() != 1 {
 			return nil, x.check(errors.New("it does not match the table"))
 		}
-		rest := x.cursor.Item()[len(x.item):]
+		rest := x.cursor.Item()[len(x.key):]
 		file, width := binary.Uvarint(rest)
 		position, _ := binary.Uvarint(rest[width:])
 		x.found = append(x.found, place{uint32(file), uint32(position)})
@@ -191,7 +196,7 @@ func (x *index) take(key []byte, limit int64) ([]place, error) {
 		return nil, x.check(err)
 	}
 	for _, at := range x.found {
-		if err := x.add(key, at, -1); err != nil {
+		if err := x.moveItem(x.key, at, nowhere); err != nil {
 			return nil, err
 		}
 	}

@@ -5,30 +5,28 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 )
 
 const maxMetadataBytes = 64 << 20
 
-// CurrentMetadata returns the location of a table's current metadata file, and its JSON as its
-// writer left it. The location is empty if there is no such table. Nothing is created.
-func CurrentMetadata(ctx context.Context, url string, name TableName) (location string, metadata []byte, _ error) {
-	c, err := newCatalog(url, name)
+// CurrentMetadata returns the location of a table's current metadata file, and its JSON.
+// The location is empty if there is no such table. Nothing is created.
+func (c Connection) CurrentMetadata(ctx context.Context, name TableName) (location string, metadata []byte, _ error) {
+	opened, err := c.open(name)
 	if err != nil {
 		return "", nil, err
 	}
-	if err = c.locate(ctx); err == nil {
-		location, err = c.follow(ctx, "", func(location string) (err error) {
-			metadata, err = readMetadataFile(location)
-			return err
-		})
+	if err = opened.locate(ctx); err == nil {
+		location, metadata, err = opened.loadJSON(ctx)
 	}
-	return location, metadata, c.classify(err)
+	return location, metadata, opened.classify(errors.Join(err, opened.close()))
 }
 
-func readMetadataFile(location string) ([]byte, error) {
-	file, err := storage.Open(location)
+func (s *storage) readMetadataFile(ctx context.Context, location string) ([]byte, error) {
+	file, err := s.open(ctx, location)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ func TestCurrentMetadata(t *testing.T) {
 	l, name := newLake(t), TableName{"shop", "items"}
 	current := func(name TableName) (string, string) {
 		t.Helper()
-		location, metadata, err := CurrentMetadata(t.Context(), l.URL, name)
+		location, metadata, err := l.CurrentMetadata(t.Context(), name)
 		must(t, err)
 		return location, string(metadata)
 	}
@@ -47,7 +47,7 @@ func TestCurrentMetadata(t *testing.T) {
 
 	for want, content := range map[string][]byte{"not an Iceberg metadata file": []byte(`{"key": "secret"}`), "over 64 MiB": make([]byte, maxMetadataBytes+1)} {
 		writePacked(content)
-		if _, got, err := CurrentMetadata(t.Context(), l.URL, name); got != nil || err == nil || !strings.Contains(err.Error(), want) {
+		if _, got, err := l.CurrentMetadata(t.Context(), name); got != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %d bytes and %v, want %q", len(got), err, want)
 		}
 	}

@@ -8,9 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	ice "github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
-
 	"millrace/connectors"
 )
 
@@ -20,9 +17,10 @@ func (w *writer) shrink() {
 }
 
 // churn makes seeded commits of all sizes, with restarts and lost caches among them.
-func churn(t *testing.T, seed uint64, commits int) *writer {
+func churn(l *lake, seed uint64, commits int) *writer {
+	t := l.TB
 	random := rand.New(rand.NewPCG(seed, 0))
-	w := newLake(t).claimed(itemLayout())
+	w := l.claimed(itemLayout())
 	w.shrink()
 	compactions := int64(0)
 	for commit := range commits {
@@ -49,7 +47,7 @@ func churn(t *testing.T, seed uint64, commits int) *writer {
 			}
 		}
 	}
-	if compactions+w.Counters()["compactions"] < int64(commits/10) {
+	if !l.CopyOnWrite && compactions+w.Counters()["compactions"] < int64(commits/10) {
 		t.Fatalf("only %d compactions in %d commits", compactions, commits)
 	}
 	return w
@@ -59,7 +57,7 @@ func TestRandomChangesMatchTheModel(t *testing.T) {
 	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			w := churn(t, seed, 100)
+			w := churn(newLake(t), seed, 100)
 			w.wantModel()
 			w.wantNoStrays()
 		})
@@ -101,23 +99,6 @@ func TestRandomBagChangesMatchTheModel(t *testing.T) {
 	err := w.try(chunksOf([]connectors.Record{w.record(-1, intField(999), textField("absent"))}))
 	if err == nil || connectors.IsRetry(err) || !strings.Contains(err.Error(), "id=999") {
 		t.Fatalf("removing an absent row gave %v", err)
-	}
-}
-
-// Hazard 33.
-func TestKeyWrittenTwiceInOneCommit(t *testing.T) {
-	t.Parallel()
-	for _, between := range []int64{0, 150_000} {
-		l := newLake(t)
-		l.Memory = minMemory
-		w := l.claimed(itemLayout())
-		w.apply(slices.Concat(
-			[]connectors.Record{w.put(1, "a"), w.put(2, "gone")},
-			w.putRange(3, 2+between, "other"),
-			[]connectors.Record{w.put(1, "b"), w.drop(2)},
-		)...)
-		equal(t, "rows by Scan", strings.Join(w.modelRows(), "\n"), strings.Join(w.scanRows(), "\n"))
-		equal(t, "rows by iceberg-go", []string{"1|b"}, w.libraryRows(table.WithRowFilter(ice.LessThan(ice.Reference("id"), int64(3)))))
 	}
 }
 

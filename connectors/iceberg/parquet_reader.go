@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,14 +20,19 @@ const rewriteFiles = "rewrite the table's data files as plain Parquet with the e
 
 // readParquet visits a file's rows in order, each as a packed row of the given fields, valid only
 // during its visit. A field that the file lacks is NULL.
-func readParquet(location string, fields []ice.NestedField, visit func(position uint32, packed []byte) error) (err error) {
-	source, err := storage.Open(location)
+func (s *storage) readParquet(ctx context.Context, stored ice.DataFile, fields []ice.NestedField, visit func(position uint32, packed []byte) error) (err error) {
+	location := stored.FilePath()
+	source, err := s.openRanged(ctx, stored)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true
+	if _, isRemote := source.(*object); isRemote {
+		// Each column has a buffer.
+		properties.BufferSize = max(min(rangeBytes, 8*rangeBytes/int64(max(len(fields), 1))), properties.BufferSize)
+	}
 	reader, err := file.NewParquetReader(source, file.WithReadProps(properties))
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", location, err)

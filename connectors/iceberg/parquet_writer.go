@@ -1,7 +1,7 @@
 package iceberg
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 
@@ -39,6 +39,10 @@ type parquetWriter struct {
 	batched                int
 	rows                   int64
 	groupBytes, groupLimit int64
+	// groupRows counts the open row group's, and hasBloom says that they are bounded.
+	groupRows int
+	hasBloom  bool
+	order     int
 }
 
 // vector is one column of a batch. Only the slice of its physical type is used.
@@ -57,13 +61,22 @@ type vector struct {
 	widened []byte
 }
 
-// newParquetWriter starts a file. The fields in noStatistics may hold values of any length.
-func newParquetWriter(out *output, schema *ice.Schema, noStatistics map[int]bool, groupLimit int64) (*parquetWriter, error) {
+// parquetOptions name columns by their field ids.
+type parquetOptions struct {
+	// noStatistics has the columns that may hold values of any length.
+	noStatistics map[int]bool
+	bloom        []int
+	// order is the id of the sort order that the rows come in.
+	order      int
+	groupLimit int64
+}
+
+func newParquetWriter(out *output, schema *ice.Schema, chosen parquetOptions) (*parquetWriter, error) {
 	schema, err := fileSchema(schema)
 	if err != nil {
 		return nil, err
 	}
-	w := &parquetWriter{out: out, schema: schema, groupLimit: groupLimit}
+	w := &parquetWriter{out: out, schema: schema, groupLimit: chosen.groupLimit, hasBloom: len(chosen.bloom) > 0, order: chosen.order}
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1),
 		parquet.WithDataPageSize(pageBytes), parquet.WithMaxStatsSize(maxStatisticBytes),
@@ -83,8 +96,11 @@ func newParquetWriter(out *output, schema *ice.Schema, noStatistics map[int]bool
 		}
 		nodes = append(nodes, node)
 		w.vectors = append(w.vectors, vector{name: field.Name, physical: physical, required: field.Required, width: width})
-		if noStatistics[field.ID] {
+		if chosen.noStatistics[field.ID] {
 			options = append(options, parquet.WithStatsFor(field.Name, false))
+		}
+		if slices.Contains(chosen.bloom, field.ID) {
+			options = append(options, bloomOptions(field.Name)...)
 		}
 	}
 	root, err := pqschema.NewGroupNode("table", parquet.Repetitions.Required, nodes, -1)
@@ -224,21 +240,24 @@ func (w *parquetWriter) flush() (err error) {
 			return err
 		}
 	}
-	w.groupBytes += int64(len(w.batch))
+	w.groupBytes, w.groupRows = w.groupBytes+int64(len(w.batch)), w.groupRows+w.batched
 	w.batch, w.batched = w.batch[:0], 0
-	if w.groupBytes >= w.groupLimit {
+	if w.groupBytes >= w.groupLimit || w.hasBloom && w.groupRows >= bloomRows {
 		err = w.group.Close()
-		w.group, w.groupBytes = nil, 0
+		w.group, w.groupBytes, w.groupRows = nil, 0, 0
 	}
 	return err
 }
 
 // finish ends the file and describes it for a manifest. Given a target, it is that data file's deletes.
-func (w *parquetWriter) finish(spec ice.PartitionSpec, partition map[int]any, target *string) (ice.DataFile, error) {
+func (w *parquetWriter) finish(ctx context.Context, spec ice.PartitionSpec, partition map[int]any, target *string) (ice.DataFile, error) {
 	if err := w.flush(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(w.writer.Close(), w.out.finish()); err != nil {
+	if err := w.writer.Close(); err != nil {
+		return nil, err
+	}
+	if err := w.out.finish(ctx); err != nil {
 		return nil, err
 	}
 	footer, err := w.writer.FileMetadata()
@@ -251,6 +270,6 @@ func (w *parquetWriter) finish(spec ice.PartitionSpec, partition map[int]any, ta
 	}
 	return table.DataFileFromMetadata(table.DataFileArgs{
 		Schema: w.schema, Spec: spec, PartitionValues: partition, Format: ice.ParquetFile, Metadata: footer, FormatVersion: 2,
-		FilePath: w.out.location, FileSize: w.out.size, Content: content, ReferencedDataFile: target,
+		FilePath: w.out.location, FileSize: w.out.size, Content: content, ReferencedDataFile: target, SortOrderID: w.order,
 	})
 }

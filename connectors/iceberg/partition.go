@@ -2,21 +2,16 @@ package iceberg
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"maps"
 	"math/big"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	ice "github.com/apache/iceberg-go"
 
-	"millrace/connectors"
 	"millrace/internal/row"
-	"millrace/internal/state"
 )
 
 const (
@@ -27,7 +22,7 @@ const (
 // appendPartition appends a held row's value for each term of partition_by, packed.
 func (s *Sink) appendPartition(dst, packed []byte) []byte {
 	for _, p := range s.config.PartitionBy {
-		field, _ := row.Next(packed[len(row.Prefix(packed, p.column)):])
+		field := fieldAt(packed, p.column)
 		if field == nil || p.byValue() {
 			dst = row.AppendField(dst, field)
 			continue
@@ -100,62 +95,4 @@ func partitionOf(file ice.DataFile) partitionID {
 		id = fmt.Appendf(id, " %#v", values[field])
 	}
 	return partitionID(id)
-}
-
-// waitingRoom holds, on disk if need be, a commit's rows for other partitions than that of the
-// one open file. They are written at the end, a partition at a time.
-type waitingRoom struct {
-	dir    string
-	memory int64
-
-	store *state.Store
-	rows  *state.Scratch
-	item  []byte
-}
-
-// add returns the row's ticket. Rows of one partition leave in the order of their tickets.
-func (w *waitingRoom) add(partition, packed []byte) (ticket uint32, err error) {
-	if w.store == nil {
-		if err = os.RemoveAll(w.dir); err == nil {
-			w.store, err = state.Open(w.dir, w.memory)
-		}
-		if err != nil {
-			return 0, connectors.Retry(fmt.Errorf("sorting rows by partition: %w", err))
-		}
-		w.rows = w.store.Scratch()
-	}
-	if ticket = uint32(w.rows.Added()); int(ticket) != w.rows.Added() {
-		return 0, errors.New("one commit to a partitioned table holds at most 4,294,967,296 rows; load the view in parts")
-	}
-	w.item = binary.BigEndian.AppendUint32(row.AppendBytes(w.item[:0], partition), ticket)
-	w.rows.Add(w.item, packed, 1)
-	return ticket, nil
-}
-
-// drain leaves the room empty. What it passes is valid only during the visit.
-func (w *waitingRoom) drain(visit func(partition []byte, ticket uint32, packed []byte) error) error {
-	if w.store == nil {
-		return nil
-	}
-	return w.rows.Drain(func(item []byte, _ int64) error {
-		partition, rest := row.Next(item)
-		return visit(partition, binary.BigEndian.Uint32(rest), rest[4:])
-	})
-}
-
-// abandon forgets the rows of a commit that failed.
-func (w *waitingRoom) abandon() {
-	if w.store != nil && w.rows.Added() > 0 {
-		// The folder is emptied before its next use.
-		_ = w.close()
-	}
-}
-
-func (w *waitingRoom) close() error {
-	if w.store == nil {
-		return nil
-	}
-	err := errors.Join(w.rows.Reset(), w.store.Close())
-	w.store, w.rows = nil, nil
-	return err
 }

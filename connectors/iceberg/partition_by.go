@@ -36,15 +36,11 @@ func ParsePartition(text string, columns []row.Column, earlier []Partition) (Par
 			return Partition{}, setupError("write a column's name, alone or inside hour(), day(), month() or year()", "a table cannot be partitioned by %s()", call[1])
 		}
 	}
-	p := Partition{column: findColumn(columns, name), transform: transform}
-	if p.column < 0 {
-		names := make([]string, len(columns))
-		for i, c := range columns {
-			names[i] = c.Name
-		}
-		return Partition{}, setupError("choose from "+strings.Join(names, ", "), "the view has no column %q", name)
+	column, err := needColumn(columns, name)
+	if err != nil {
+		return Partition{}, err
 	}
-	c := columns[p.column]
+	p, c := Partition{column, transform}, columns[column]
 	switch kind := c.Type.Kind; {
 	case !p.byValue() && !isDate(kind):
 		return Partition{}, setupError("make it one in the view, as with CAST or FROM_UNIXTIME", "%s() needs a DATE, DATETIME or TIMESTAMP, and %s is %s", transform, c.Name, c.Type)
@@ -72,6 +68,17 @@ func findColumn(columns []row.Column, name string) int {
 		name = strings.ReplaceAll(name[1:len(name)-1], "``", "`")
 	}
 	return slices.IndexFunc(columns, func(c row.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+func needColumn(columns []row.Column, name string) (int, error) {
+	if column := findColumn(columns, name); column >= 0 {
+		return column, nil
+	}
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return 0, setupError("choose from "+strings.Join(names, ", "), "the view has no column %q", name)
 }
 
 func (p Partition) byValue() bool { return p.transform == ice.IdentityTransform{} }
@@ -155,14 +162,19 @@ func showSpec(spec ice.PartitionSpec, schema *ice.Schema) string {
 	return "[" + strings.Join(terms, ", ") + "]"
 }
 
-// checkSpecs refuses a view that would leave a spec of the table unreadable. Old files keep their specs.
+// checkSpecs refuses a view that would leave a spec of the table, or a tag, unreadable.
 func (s *Sink) checkSpecs(v *version) error {
 	for _, spec := range v.metadata.PartitionSpecs() {
-		for _, field := range spec.Fields() {
-			if _, kept := v.schema.FindFieldByID(field.SourceID()); !kept {
-				return setupError("keep the column as it was, or "+startAfresh, "table %s is or was partitioned by %s, and the view drops or retypes the column of %s",
-					s.config.Table, showSpec(spec, v.metadata.CurrentSchema()), field.Name)
+		if slices.Contains(v.retired, spec.ID()) {
+			for name := range v.metadata.Refs() {
+				if name != table.MainBranch {
+					return setupError("remove that tag or branch, or keep the column as it was", "the view drops or retypes a column that table %s is or was partitioned by (%s), which %s needs",
+						s.config.Table, showSpec(spec, v.metadata.CurrentSchema()), name)
+				}
 			}
+			continue
+		}
+		for _, field := range spec.Fields() {
 			if column, clashes := v.schema.FindFieldByName(field.Name); clashes && column.ID != field.SourceID() {
 				return setupError("give the column another name with AS", "table %s has a partition field named %s, and the view a column", s.config.Table, field.Name)
 			}

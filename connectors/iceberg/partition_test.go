@@ -17,15 +17,19 @@ import (
 	"millrace/internal/row"
 )
 
-func parsePartitions(columns []row.Column, terms ...string) (partitions []Partition, _ error) {
+func parsePartitions(columns []row.Column, terms ...string) ([]Partition, error) {
+	return parseAll(ParsePartition, columns, terms...)
+}
+
+func parseAll[T any](parse func(string, []row.Column, []T) (T, error), columns []row.Column, terms ...string) (parsed []T, _ error) {
 	for _, term := range terms {
-		p, err := ParsePartition(term, columns, partitions)
+		next, err := parse(term, columns, parsed)
 		if err != nil {
 			return nil, err
 		}
-		partitions = append(partitions, p)
+		parsed = append(parsed, next)
 	}
-	return partitions, nil
+	return parsed, nil
 }
 
 func (l *lake) partitionBy(layout connectors.Layout, terms ...string) *lake {
@@ -40,7 +44,7 @@ func (l *lake) partitionBy(layout connectors.Layout, terms ...string) *lake {
 func (w *writer) wantRowsInTheirPartitions() {
 	w.Helper()
 	metadata := w.table().Metadata()
-	files, err := readFileSet(metadata.CurrentSnapshot(), nil)
+	files, err := w.catalog.storage.readFileSet(w.Context(), metadata.CurrentSnapshot(), nil)
 	must(w, err)
 	equal(w, "delete files without their data file", 0, len(files.loose))
 	for _, file := range files.data {
@@ -206,13 +210,8 @@ func TestPartitioningChangesWithoutAResync(t *testing.T) {
 	w.wantNoStrays()
 
 	must(t, w.Close())
-	for want, columns := range map[string][]row.Column{
-		"drops or retypes the column of at_day": w.layout.Columns[:2],
-		"partition field named at_day":          append(slices.Clone(w.layout.Columns), row.Column{Name: "at_day", Type: text}),
-	} {
-		_, err := w.open(layoutOf([]int{0}, columns...)).Claim(t.Context(), 99)
-		wantSetupError(t, err, want)
-	}
+	_, err := w.open(layoutOf([]int{0}, append(slices.Clone(w.layout.Columns), row.Column{Name: "at_day", Type: text})...)).Claim(t.Context(), 99)
+	wantSetupError(t, err, "partition field named at_day")
 }
 
 func TestBagCopiesCancelWhileTheyWait(t *testing.T) {

@@ -24,14 +24,14 @@ func (url guardedCatalog) Open(r *http.Request, _ string) (icebergrest.Warehouse
 	return icebergrest.Warehouse{
 		Name: "lake",
 		Tables: func(ctx context.Context) (tables []icebergrest.Table, _ error) {
-			names, err := ListTables(ctx, string(url))
+			names, err := Connection{URL: string(url)}.ListTables(ctx)
 			for _, name := range names {
 				tables = append(tables, icebergrest.Table(name))
 			}
 			return tables, err
 		},
 		Metadata: func(ctx context.Context, table icebergrest.Table) (string, []byte, error) {
-			location, metadata, err := CurrentMetadata(ctx, string(url), TableName(table))
+			location, metadata, err := Connection{URL: string(url)}.CurrentMetadata(ctx, TableName(table))
 			if err == nil && location == "" {
 				err = icebergrest.ErrNoTable
 			}

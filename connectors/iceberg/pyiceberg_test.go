@@ -24,10 +24,9 @@ func itemLines(rows []map[string]*string) []string {
 	return lines
 }
 
-// Hazard 35, with iceberg-go as the second reader.
 func TestPyIcebergReadsRandomChanges(t *testing.T) {
 	t.Parallel()
-	w := churn(t, 7, 80)
+	w := churn(newLake(t), 7, 80)
 	w.apply(w.put(1, "updated"), w.drop(2))
 	w.wantModel()
 	equal(t, "rows by PyIceberg", w.modelRows(), itemLines(testenv.ReadIceberg(t, w.catalogPath(), w.Table)))

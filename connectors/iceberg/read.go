@@ -86,7 +86,7 @@ func (r *reading) advance(ctx context.Context, metadata table.Metadata) (err err
 	case r.request.From == "":
 		err = r.copy(ctx, metadata.CurrentSnapshot())
 	default:
-		if err = r.resume(metadata); err == nil {
+		if err = r.resume(ctx, metadata); err == nil {
 			err = r.follow(ctx, metadata)
 		}
 	}
@@ -98,7 +98,7 @@ func (r *reading) advance(ctx context.Context, metadata table.Metadata) (err err
 }
 
 func (r *reading) copy(ctx context.Context, snapshot *table.Snapshot) (err error) {
-	if r.files, err = readFileSet(snapshot, nil); err != nil {
+	if r.files, err = r.catalog.storage.readFileSet(ctx, snapshot, nil); err != nil {
 		return err
 	}
 	r.batch.Mode, r.progress = connectors.Copy, make([]connectors.CopyProgress, len(r.columns))
@@ -118,7 +118,7 @@ func (r *reading) copy(ctx context.Context, snapshot *table.Snapshot) (err error
 	return err
 }
 
-func (r *reading) resume(metadata table.Metadata) (err error) {
+func (r *reading) resume(ctx context.Context, metadata table.Metadata) (err error) {
 	if r.at, err = decodePosition(r.request.From); err != nil {
 		return err
 	}
@@ -126,7 +126,7 @@ func (r *reading) resume(metadata table.Metadata) (err error) {
 	if snapshot == nil && r.at.snapshot != 0 {
 		return setupError("read the table from the start", "snapshot %d of table %s, which was the last one read, has expired", r.at.snapshot, r.catalog.table)
 	}
-	r.files, err = readFileSet(snapshot, nil)
+	r.files, err = r.catalog.storage.readFileSet(ctx, snapshot, nil)
 	return err
 }
 
@@ -138,7 +138,7 @@ func (r *reading) follow(ctx context.Context, metadata table.Metadata) error {
 		steps = []*table.Snapshot{metadata.CurrentSnapshot()}
 	}
 	for _, snapshot := range steps {
-		files, err := readFileSet(snapshot, r.files)
+		files, err := r.catalog.storage.readFileSet(ctx, snapshot, r.files)
 		if err != nil {
 			return err
 		}
@@ -181,7 +181,7 @@ func (r *reading) compare(ctx context.Context, before, after *fileSet) error {
 	for _, old := range before.data {
 		now := added[old.FilePath()]
 		delete(added, old.FilePath())
-		if now == nil || !sameFiles(old.deletes, now.deletes) || !sameFiles(old.shared, now.shared) {
+		if now == nil || !old.hasSameDeletes(now) {
 			if err := r.compareFile(ctx, old, now); err != nil {
 				return err
 			}
@@ -197,16 +197,12 @@ func (r *reading) compare(ctx context.Context, before, after *fileSet) error {
 	return nil
 }
 
-func sameFiles(a, b []ice.DataFile) bool {
-	return slices.EqualFunc(a, b, func(a, b ice.DataFile) bool { return a.FilePath() == b.FilePath() })
-}
-
 // live returns the positions of the rows that are not deleted. A nil file has none.
-func (f *dataFile) live() (*roaring.Bitmap, error) {
+func (f *dataFile) live(ctx context.Context) (*roaring.Bitmap, error) {
 	if f == nil {
 		return roaring.New(), nil
 	}
-	deleted, err := f.deleted()
+	deleted, err := f.deleted(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -215,8 +211,8 @@ func (f *dataFile) live() (*roaring.Bitmap, error) {
 
 // compareFile takes one data file as two snapshots have it. Either may be nil.
 func (r *reading) compareFile(ctx context.Context, old, now *dataFile) error {
-	was, oldErr := old.live()
-	is, err := now.live()
+	was, oldErr := old.live(ctx)
+	is, err := now.live(ctx)
 	if err = errors.Join(oldErr, err); err != nil {
 		return err
 	}
@@ -228,7 +224,7 @@ func (r *reading) compareFile(ctx context.Context, old, now *dataFile) error {
 		if !changed.HasNext() {
 			break
 		}
-		err := readParquet(now.FilePath(), fields, func(position uint32, held []byte) (err error) {
+		err := now.storage.readParquet(ctx, now, fields, func(position uint32, held []byte) (err error) {
 			if !changed.HasNext() {
 				return errScanStopped
 			}

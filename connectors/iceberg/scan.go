@@ -14,8 +14,13 @@ var errScanStopped = errors.New("the scan's reader stopped")
 
 // Scan implements connectors.Sink. It reads one snapshot from the table's files, and never the index.
 func (s *Sink) Scan(ctx context.Context, keys [][]byte) iter.Seq2[connectors.Chunk, error] {
+	return s.scan(ctx, keys, func() horizon { return horizon{} })
+}
+
+// scan leaves out the rows past a horizon, which it asks for once it has its snapshot.
+func (s *Sink) scan(ctx context.Context, keys [][]byte, limit func() horizon) iter.Seq2[connectors.Chunk, error] {
 	return func(yield func(connectors.Chunk, error) bool) {
-		err := s.scan(ctx, keys, func(chunk connectors.Chunk) error {
+		err := s.readRows(ctx, keys, limit, func(chunk connectors.Chunk) error {
 			if !yield(chunk, nil) {
 				return errScanStopped
 			}
@@ -27,12 +32,13 @@ func (s *Sink) Scan(ctx context.Context, keys [][]byte) iter.Seq2[connectors.Chu
 	}
 }
 
-func (s *Sink) scan(ctx context.Context, keys [][]byte, emit func(connectors.Chunk) error) error {
+func (s *Sink) readRows(ctx context.Context, keys [][]byte, limit func() horizon, emit func(connectors.Chunk) error) error {
 	current, err := s.load(ctx)
+	horizon := limit()
 	if err != nil || current == nil {
 		return err
 	}
-	files, err := readFileSet(current.metadata.CurrentSnapshot(), nil)
+	files, err := s.catalog.storage.readFileSet(ctx, current.metadata.CurrentSnapshot(), nil)
 	if err != nil {
 		return err
 	}
@@ -45,7 +51,7 @@ func (s *Sink) scan(ctx context.Context, keys [][]byte, emit func(connectors.Chu
 	keyOf := s.keyMaker()
 	visit := func(_ uint32, packed []byte) error {
 		key := keyOf(packed)
-		if len(wanted) > 0 && !wanted[string(key)] {
+		if len(wanted) > 0 && !wanted[string(key)] || horizon.excludes(packed) {
 			return nil
 		}
 		start := len(arena)

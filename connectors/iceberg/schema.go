@@ -79,15 +79,17 @@ func heldType(c row.Column) ice.Type {
 }
 
 // schemaAfter returns the view's schema as a successor of old. A column that keeps its name and
-// type keeps its field id, and so its stored values. Any other gets an id above lastID.
-func (s *Sink) schemaAfter(old *ice.Schema, lastID int) *ice.Schema {
+// type, or only gains digits, keeps its field id and so its stored values. Any other gets an id above lastID.
+func (s *Sink) schemaAfter(old *ice.Schema, lastID int, specs []ice.PartitionSpec) *ice.Schema {
 	stored := old.Fields()
 	fields := make([]ice.NestedField, len(s.columns))
 	for i, c := range s.columns {
-		at := slices.IndexFunc(stored, func(f ice.NestedField) bool { return f.Name == c.name && f.Type.Equals(c.held) })
+		at := slices.IndexFunc(stored, func(f ice.NestedField) bool {
+			return f.Name == c.name && (f.Type.Equals(c.held) || widens(f, c.held, specs))
+		})
 		if at >= 0 {
 			fields[i] = stored[at]
-			fields[i].Required = fields[i].Required && c.required
+			fields[i].Type, fields[i].Required = c.held, fields[i].Required && c.required
 			continue
 		}
 		lastID++
@@ -104,10 +106,19 @@ func (s *Sink) schemaAfter(old *ice.Schema, lastID int) *ice.Schema {
 	return ice.NewSchemaWithIdentifiers(0, identifiers, fields...)
 }
 
+// widens reports whether a column can take more digits in place. One that a spec names cannot,
+// since manifests hold its values at a fixed width.
+func widens(stored ice.NestedField, to ice.Type, specs []ice.PartitionSpec) bool {
+	old, was := stored.Type.(ice.DecimalType)
+	next, is := to.(ice.DecimalType)
+	return was && is && old.Scale() == next.Scale() && old.Precision() < next.Precision() &&
+		!slices.ContainsFunc(specs, func(spec ice.PartitionSpec) bool { return len(spec.FieldsBySourceID(stored.ID)) > 0 })
+}
+
 // fitSchema returns the schema in which the table holds the view, and whether that is a change.
 func (s *Sink) fitSchema(metadata table.Metadata) (*ice.Schema, bool) {
 	current := metadata.CurrentSchema()
-	fitted := s.schemaAfter(current, metadata.LastColumnID())
+	fitted := s.schemaAfter(current, metadata.LastColumnID(), metadata.PartitionSpecs())
 	sorted := func(ids []int) []int { return slices.Sorted(slices.Values(ids)) }
 	if slices.Equal(sorted(current.IdentifierFieldIDs), sorted(fitted.IdentifierFieldIDs)) &&
 		slices.EqualFunc(current.Fields(), fitted.Fields(), func(a, b ice.NestedField) bool { return a.Equals(b) }) {

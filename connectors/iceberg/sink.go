@@ -1,16 +1,17 @@
 // Package iceberg keeps a view in an Iceberg table: format v2, Parquet files, position deletes.
 //
-// iceberg-go supplies the formats of metadata and manifests. This package decides what goes in
-// them, so that rows, deletes, cursor and expiry are one commit that is never rebased over
-// another writer's snapshot.
+// iceberg-go supplies the formats of metadata and manifests, and the catalogs' clients. This
+// package decides what goes in them, so that rows, deletes, cursor and expiry are one commit that
+// is never rebased over another writer's snapshot.
 //
 // Invariants:
-//   - Every file is on disk before the catalog points at it.
+//   - Every file is stored before the catalog points at it.
 //   - A delete file of ours names one data file, has its partition, and leaves the table with it.
 //   - The key index is a cache: it is used only for the files it was committed for.
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -19,6 +20,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,19 +30,23 @@ import (
 
 // Config says where a sink's table is, and how it is kept.
 type Config struct {
-	// URL is "sqlite:" and the catalog file's absolute path.
-	URL string
-	// Warehouse is the absolute path of the folder that new tables go in.
-	Warehouse string
+	Connection
 	// Table is "namespace.table".
 	Table string
-	// PartitionBy comes from ParsePartition, given the layout's columns.
+	// These come from ParsePartition, ParseOrder, ParseBloom and ParseRetention, given the layout's columns.
 	PartitionBy []Partition
+	SortBy      []Order
+	Bloom       []int
+	KeepRows    Retention
+	// CopyOnWrite rewrites a data file that loses a row, so the table has no delete files.
+	CopyOnWrite bool
 	// Commit is the least time between commits.
 	Commit time.Duration
 	// KeepSnapshots is how long a snapshot stays readable once a later one has replaced it.
+	// SnapshotCount, if set, is how many are kept instead, whatever their age.
 	KeepSnapshots time.Duration
-	// CacheDir is this sink's own folder, for its key index and for sorting rows by partition.
+	SnapshotCount int
+	// CacheDir is this sink's own folder, for its key index and for rows and files in passing.
 	CacheDir string
 	// Memory is the bytes that the index and the buffers may use together.
 	Memory int64
@@ -61,6 +67,15 @@ type limits struct {
 	manifestFiles int
 }
 
+func limitsOf(config Config) limits {
+	l := limits{fileBytes: 64 << 20, rowGroupBytes: config.Memory / 4, smallCount: 1000, snapshots: cmp.Or(config.SnapshotCount, 500), manifestFiles: 256}
+	if config.CopyOnWrite {
+		// One changed row costs a whole file.
+		l.fileBytes = 16 << 20
+	}
+	return l
+}
+
 // Sink implements connectors.Sink.
 type Sink struct {
 	config  Config
@@ -74,19 +89,22 @@ type Sink struct {
 	now     func() time.Time
 	latest  atomic.Pointer[version]
 
-	zeroDates, compactions, compactedRows, indexRebuilds, upkeepFailures atomic.Int64
+	zeroDates, writtenBytes, expiredRows, indexRebuilds        atomic.Int64
+	compactions, compactedRows, compactedBytes, upkeepFailures atomic.Int64
 
-	upkept upkeepLog
+	upkept  upkeepLog
+	sweeper sweeper
 
-	// The rest belongs to the goroutine that calls Claim and Apply.
+	// turn is held by Claim, by Apply, and by upkeep while it plans a merge or commits one. It guards the rest.
+	turn    sync.Mutex
 	claimed bool
 	fence   connectors.Fence
-	files   *fileSet
-	index   index
-	waiting waitingRoom
-	sweeper sweeper
-	// longColumns holds the field ids that have shown a value too long for statistics.
-	longColumns map[int]bool
+	// claims counts those that took a commit: before each, the table was not this writer's.
+	claims int
+	files  *fileSet
+	index  index
+	desk   desk
+	keeper keeper
 }
 
 var _ connectors.Sink = (*Sink)(nil)
@@ -94,14 +112,12 @@ var _ connectors.Sink = (*Sink)(nil)
 // Open returns a sink for the view that layout describes. It does no I/O.
 func Open(config Config, layout connectors.Layout) (*Sink, error) {
 	name := ParseTableName(config.Table)
-	catalog, err := newCatalog(config.URL, name)
-	switch {
+	catalog, err := config.open(name)
+	switch kind, _ := config.kind(); {
 	case err != nil:
 		return nil, err
-	case !filepath.IsAbs(config.Warehouse):
-		return nil, setupError("set the connection's warehouse to a folder on this machine", "the warehouse %q is not a local folder", config.Warehouse)
-	case strings.ContainsAny(config.Warehouse, urlMarks):
-		return nil, setupError("choose a folder without them", "the warehouse %q holds one of %s, which Iceberg's readers take for part of a URL", config.Warehouse, urlMarks)
+	case config.Warehouse == "" && kind != restCatalog:
+		return nil, setupError("set the connection's warehouse to s3://bucket/prefix, or to a folder", "only a REST catalog chooses where a new table's files go")
 	case name.Namespace == "" || slices.Contains(strings.Split(config.Table, "."), ""):
 		return nil, setupError("write it as namespace.table", "%q is not an Iceberg table's name", config.Table)
 	case config.CacheDir == "":
@@ -114,14 +130,15 @@ func Open(config Config, layout connectors.Layout) (*Sink, error) {
 	config.Memory = max(config.Memory, minMemory)
 	s := &Sink{
 		config: config, layout: layout, columns: columns, key: layout.Key,
-		catalog:     catalog,
-		folder:      Folder(config.Warehouse, config.Table),
-		limits:      limits{fileBytes: 64 << 20, rowGroupBytes: config.Memory / 4, smallCount: 1000, snapshots: 500, manifestFiles: 256},
-		now:         time.Now,
-		index:       index{dir: filepath.Join(config.CacheDir, "keys"), memory: config.Memory / 2},
-		waiting:     waitingRoom{dir: filepath.Join(config.CacheDir, "waiting"), memory: config.Memory / 2},
-		longColumns: map[int]bool{},
-		upkept:      upkeepLog{failing: map[string]status.Upkeep{}},
+		catalog: catalog,
+		folder:  Folder(config.Warehouse, config.Table),
+		limits:  limitsOf(config),
+		now:     time.Now,
+		upkept:  upkeepLog{failing: map[string]status.Upkeep{}},
+		sweeper: sweeper{storage: catalog.storage},
+		index:   index{dir: filepath.Join(config.CacheDir, "keys"), memory: config.Memory / 2},
+		desk:    newDesk(filepath.Join(config.CacheDir, "waiting"), config.Memory/4),
+		keeper:  keeper{desk: newDesk(filepath.Join(config.CacheDir, "merging"), config.Memory/4)},
 	}
 	if s.isBag() {
 		s.key = make([]int, len(columns))
@@ -138,12 +155,16 @@ func (s *Sink) isBag() bool { return !s.layout.Keyed() }
 // view cannot fill again.
 func (s *Sink) appends() bool { return s.layout.Append && s.isBag() }
 
-// Traits implements connectors.Sink. Partitioning is no part of the fingerprint, since a change
-// to it leaves the stored rows as they are.
+// Traits implements connectors.Sink. The arrangement of files is no part of the fingerprint,
+// since a change to it leaves the stored rows as they are.
 func (s *Sink) Traits() connectors.Traits {
-	identity := fmt.Appendf(nil, "iceberg 1 %q %q %v", s.catalog.path, s.config.Table, s.layout.Key)
+	identity := fmt.Appendf(nil, "iceberg 1 %q %q %v", s.catalog.address, s.config.Table, s.layout.Key)
 	for _, c := range s.columns {
 		identity = fmt.Appendf(identity, " %q %s %t", c.name, c.held, c.required)
+	}
+	if keep := s.config.KeepRows; keep.period > 0 && s.layout.Comparable {
+		// A longer period takes in rows that only a resync can bring.
+		identity = fmt.Appendf(identity, " keeps %d for %d", keep.column, keep.period)
 	}
 	sum := sha256.Sum256(identity)
 	return connectors.Traits{Fingerprint: hex.EncodeToString(sum[:16]), Interval: s.config.Commit}
@@ -164,10 +185,16 @@ func (s *Sink) Counters() map[string]int64 {
 		"zero_dates":      s.zeroDates.Load(),
 		"compactions":     s.compactions.Load(),
 		"compacted_rows":  s.compactedRows.Load(),
+		"compacted_bytes": s.compactedBytes.Load(),
+		"written_bytes":   s.writtenBytes.Load(),
+		"expired_rows":    s.expiredRows.Load(),
 		"index_rebuilds":  s.indexRebuilds.Load(),
 		"upkeep_failures": s.upkeepFailures.Load(),
 	}
 }
 
-// Close implements connectors.Sink.
-func (s *Sink) Close() error { return errors.Join(s.index.close(), s.waiting.close()) }
+// Close implements connectors.Sink. It gives upkeep a little time to finish.
+func (s *Sink) Close() error {
+	s.stopUpkeep()
+	return errors.Join(s.index.close(), s.desk.waiting.close(), s.keeper.desk.waiting.close(), s.catalog.close())
+}

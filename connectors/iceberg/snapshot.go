@@ -1,6 +1,8 @@
 package iceberg
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -13,7 +15,7 @@ import (
 
 // writeSnapshot writes a change's manifests, and returns its snapshot and that snapshot's files.
 // It points mark at the snapshot.
-func (c *change) writeSnapshot(mark *checkpoint) (*table.Snapshot, *fileSet, error) {
+func (c *change) writeSnapshot(ctx context.Context, mark *checkpoint) (*table.Snapshot, *fileSet, error) {
 	schemaID := c.schema.ID
 	snapshot := &table.Snapshot{
 		SnapshotID:     1 + rand.Int64N(math.MaxInt64),
@@ -43,7 +45,7 @@ func (c *change) writeSnapshot(mark *checkpoint) (*table.Snapshot, *fileSet, err
 	maps.Copy(summary, summarize(kept, added, removed))
 	snapshot.Summary = &table.Summary{Operation: c.operation, Properties: summary}
 
-	manifests, err := c.writeManifests(snapshot.SnapshotID, added, removed)
+	manifests, err := c.writeManifests(ctx, snapshot.SnapshotID, added, removed)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -51,7 +53,7 @@ func (c *change) writeSnapshot(mark *checkpoint) (*table.Snapshot, *fileSet, err
 	for i, m := range manifests {
 		listed[i] = m.ManifestFile
 	}
-	list, err := c.create(metadataFolder, "avro")
+	list, err := c.createNamed(metadataFolder, fmt.Sprintf("snap-%d-1-%s.avro", snapshot.SnapshotID, c.stamp))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -59,11 +61,11 @@ func (c *change) writeSnapshot(mark *checkpoint) (*table.Snapshot, *fileSet, err
 	if err := ice.WriteManifestList(2, list, snapshot.SnapshotID, snapshot.ParentSnapshotID, &snapshot.SequenceNumber, 0, listed); err != nil {
 		return nil, nil, err
 	}
-	if err := list.finish(); err != nil {
+	if err := list.finish(ctx); err != nil {
 		return nil, nil, err
 	}
 	// The list is read back for the sequence numbers that writing it gave the manifests.
-	files, err := readFileSet(snapshot, &fileSet{manifests: manifests})
+	files, err := c.sink.catalog.storage.readFileSet(ctx, snapshot, &fileSet{manifests: manifests})
 	return snapshot, files, err
 }
 
@@ -83,7 +85,7 @@ func (e entry) kind() manifestKind {
 // writeManifests returns a snapshot's manifests. Of a kind that changes, it rewrites those that
 // lose a file or are not full, oldest file first. So the files of finished partitions settle in
 // full manifests, and a commit's cost does not grow with the table.
-func (c *change) writeManifests(snapshotID int64, added, removed []entry) (manifests []manifest, _ error) {
+func (c *change) writeManifests(ctx context.Context, snapshotID int64, added, removed []entry) (manifests []manifest, _ error) {
 	var kinds []manifestKind
 	for _, e := range slices.Concat(added, removed) {
 		if !slices.Contains(kinds, e.kind()) {
@@ -105,10 +107,14 @@ func (c *change) writeManifests(snapshotID int64, added, removed []entry) (manif
 	slices.SortStableFunc(moving, oldestFirst)
 	moving = append(moving, added...)
 	for _, kind := range kinds {
+		if slices.Contains(c.retired, int(kind.spec)) {
+			// No manifest may name that spec, even to list its files as deleted.
+			continue
+		}
 		live, gone := only(kind, moving), only(kind, removed)
 		for len(live)+len(gone) > 0 {
 			part := live[:min(len(live), full)]
-			written, err := c.writeManifest(snapshotID, kind, part, gone)
+			written, err := c.writeManifest(ctx, snapshotID, kind, part, gone)
 			if err != nil {
 				return nil, err
 			}
@@ -122,8 +128,8 @@ func only(kind manifestKind, entries []entry) []entry {
 	return slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.kind() != kind })
 }
 
-func (c *change) writeManifest(snapshotID int64, kind manifestKind, live, removed []entry) (ice.ManifestFile, error) {
-	out, err := c.create(metadataFolder, "avro")
+func (c *change) writeManifest(ctx context.Context, snapshotID int64, kind manifestKind, live, removed []entry) (ice.ManifestFile, error) {
+	out, err := c.create(metadataFolder, "%s-m%d.avro")
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +158,7 @@ func (c *change) writeManifest(snapshotID int64, kind manifestKind, live, remove
 	if err != nil {
 		return nil, err
 	}
-	return written, out.finish()
+	return written, out.finish(ctx)
 }
 
 // summarize returns the counts that Iceberg's specification names. Query planners use the totals.

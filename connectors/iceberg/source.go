@@ -25,17 +25,18 @@ type Source struct {
 
 var _ connectors.Source = (*Source)(nil)
 
-// OpenSource reads the description of a table in the catalog at url.
-func OpenSource(ctx context.Context, url string, name TableName) (*Source, error) {
-	c, err := newCatalog(url, name)
+// OpenSource reads the description of a table in the catalog.
+func (c Connection) OpenSource(ctx context.Context, name TableName) (*Source, error) {
+	opened, err := c.open(name)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.locate(ctx); err != nil {
-		return nil, c.classify(err)
+	s := &Source{catalog: opened, poll: time.Second}
+	if err = opened.classify(opened.locate(ctx)); err == nil {
+		_, s.opened, err = s.load(ctx, "")
 	}
-	s := &Source{catalog: c, poll: time.Second}
-	if _, s.opened, err = s.load(ctx, ""); err != nil {
+	if err != nil {
+		_ = s.Close()
 		return nil, err
 	}
 	return s, nil
@@ -43,6 +44,12 @@ func OpenSource(ctx context.Context, url string, name TableName) (*Source, error
 
 // Table describes the table as it was when the source was opened.
 func (s *Source) Table() row.Table { return tableOf(s.catalog.table, s.opened.CurrentSchema()) }
+
+// Folder is where the table's files lie.
+func (s *Source) Folder() string {
+	folder, _ := plainLocation(s.opened.Location())
+	return folder
+}
 
 // load returns the current metadata and its location, or only the location if that is known.
 func (s *Source) load(ctx context.Context, known string) (string, table.Metadata, error) {
@@ -80,7 +87,7 @@ func (s *Source) fields(read connectors.TableRead, metadata table.Metadata) ([]i
 func (s *Source) Check(ctx context.Context, _ []connectors.TableRead, _ *time.Location) ([]string, error) {
 	_, metadata, err := s.load(ctx, "")
 	if err == nil {
-		_, err = readFileSet(metadata.CurrentSnapshot(), nil)
+		_, err = s.catalog.storage.readFileSet(ctx, metadata.CurrentSnapshot(), nil)
 		err = s.catalog.classify(err)
 	}
 	return nil, err
@@ -106,7 +113,7 @@ func (s *Source) Reached(have, want connectors.Position) bool {
 }
 
 // Close implements connectors.Source.
-func (s *Source) Close() error { return nil }
+func (s *Source) Close() error { return s.catalog.close() }
 
 // position names the current snapshot of one version of the table, or 0. Snapshot ids have no
 // order, and neither format 1 nor a rollback raises the sequence number, hence the time.

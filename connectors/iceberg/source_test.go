@@ -35,7 +35,7 @@ type follower struct {
 
 func (l *lake) source() (*Source, error) {
 	at := strings.LastIndex(l.Table, ".")
-	return OpenSource(l.Context(), l.URL, TableName{l.Table[:at], l.Table[at+1:]})
+	return l.OpenSource(l.Context(), TableName{l.Table[:at], l.Table[at+1:]})
 }
 
 func (l *lake) follow(columns ...string) *follower {
@@ -228,7 +228,7 @@ func TestSourceStopsByName(t *testing.T) {
 func TestTablesAreListedOrRefused(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
-	_, err := ListTables(t.Context(), l.URL)
+	_, err := l.ListTables(t.Context())
 	wantSetupError(t, err, "there is no Iceberg catalog at")
 	l.Table = "later.items"
 	l.createForeign(itemSchema(ice.PrimitiveTypes.Int64), icecatalog.WithProperties(ice.Properties{"format-version": "3"}))
@@ -238,17 +238,17 @@ func TestTablesAreListedOrRefused(t *testing.T) {
 	_, err = l.source()
 	wantSetupError(t, err, "the catalog has no table shop.daily.items")
 	l.claimed(itemLayout())
-	names, err := ListTables(t.Context(), l.URL)
+	names, err := l.ListTables(t.Context())
 	must(t, err)
 	equal(t, "names", []TableName{{"later", "items"}, {"shop.daily", "items"}}, names)
 
 	db, err := sql.Open("sqlite", l.catalogPath())
 	must(t, err)
 	defer db.Close()
-	_, err = db.ExecContext(t.Context(), "UPDATE iceberg_tables SET metadata_location = 's3://bucket/1.metadata.json'")
+	_, err = db.ExecContext(t.Context(), "UPDATE iceberg_tables SET metadata_location = 'gs://bucket/1.metadata.json'")
 	must(t, err)
 	_, err = l.source()
-	wantSetupError(t, err, "lies at s3://bucket/1.metadata.json")
+	wantSetupError(t, err, "gs://bucket/1.metadata.json is in neither a local folder nor S3")
 }
 
 func TestStoredSourcePositionIsRead(t *testing.T) {

@@ -1,148 +1,108 @@
 package iceberg
 
 import (
-	"bufio"
+	"bytes"
+	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
-	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 
+	ice "github.com/apache/iceberg-go"
 	iceio "github.com/apache/iceberg-go/io"
-	"github.com/apache/iceberg-go/table"
 )
 
-// urlMarks are the characters on whose meaning in a location Iceberg's readers disagree.
-const urlMarks = "%?#"
+// storage reaches files by their locations, on this machine or in S3. Any goroutine may use it.
+type storage struct{ objects objectStore }
 
-const (
-	dataFolder     = "data"
-	metadataFolder = "metadata"
-)
-
-// storage reads and removes files by their locations.
-var storage localFiles
-
-type localFiles struct{ iceio.LocalFS }
-
-// Open takes a location as it is written, like PyIceberg and Spark, whose partitions' folders
-// have escapes in their names. Failing that it decodes the escapes, like iceberg-go.
-func (l localFiles) Open(location string) (iceio.File, error) {
-	if isLocal(location) {
-		if file, err := os.Open(strings.TrimPrefix(location, "file:")); err == nil {
-			return file, nil
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
+// open is for a file that is read from start to end.
+func (s *storage) open(ctx context.Context, location string) (iceio.File, error) {
+	if !isObject(location) {
+		return openLocal(location)
 	}
-	return l.LocalFS.Open(location)
-}
-
-func isLocal(location string) bool { return filepath.IsAbs(strings.TrimPrefix(location, "file:")) }
-
-func folderName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r == 0x7f || r == '/' || strings.ContainsRune(urlMarks, r) {
-			return '_'
-		}
-		return r
-	}, name)
-}
-
-// localPath returns the path of a location, and whether it is a plain one on this machine.
-func localPath(location string) (string, bool) {
-	path := strings.TrimPrefix(location, "file:")
-	return filepath.Clean(path), filepath.IsAbs(path) && !strings.ContainsAny(path, urlMarks)
-}
-
-func locationIn(metadata table.Metadata, folder, name string) string {
-	return strings.TrimSuffix(metadata.Location(), "/") + "/" + folder + "/" + name
-}
-
-// newStamp returns the part that the names of one commit's files share. It has the shape of a
-// UUID, as other engines expect of a metadata file, and holds the start of the table's UUID and
-// the next sequence number: the sweeper tells from those which files can no longer be committed.
-func newStamp(base table.Metadata) string {
-	return fmt.Sprintf("%.8s-%04x-%04x-%04x-%012x", base.TableUUID(), rand.N(1<<16), rand.N(1<<16), rand.N(1<<16), base.LastSequenceNumber()+1)
-}
-
-var stampedName = regexp.MustCompile(`^(?:\d+-)?([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-([0-9a-f]{12})(?:-\d+\.(?:parquet|avro)|\.metadata\.json)$`)
-
-// isOvertaken reports whether millrace wrote the named file for a commit to this table whose turn has passed.
-func isOvertaken(name string, metadata table.Metadata) bool {
-	match := stampedName.FindStringSubmatch(name)
-	if match == nil || !strings.HasPrefix(metadata.TableUUID().String(), match[1]) {
-		return false
-	}
-	sequence, err := strconv.ParseInt(match[2], 16, 64)
-	return err == nil && sequence <= metadata.LastSequenceNumber()
-}
-
-// output is a new file.
-type output struct {
-	location string
-	file     *os.File
-	buffer   *bufio.Writer
-	size     int64
-}
-
-func createOutput(location string) (*output, error) {
-	path, _ := localPath(location)
-	if err := makeFolder(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	content, err := s.objects.readWhole(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	return &output{location: location, file: file, buffer: bufio.NewWriterSize(file, 32<<10)}, nil
+	return fetchedFile{bytes.NewReader(content)}, nil
 }
 
-var _ io.Writer = (*output)(nil)
-
-func (o *output) Write(p []byte) (int, error) {
-	n, err := o.buffer.Write(p)
-	o.size += int64(n)
-	return n, err
+// openLocal takes a location as it is written, like PyIceberg and Spark, whose partitions' folders
+// have escapes in their names. Failing that it decodes the escapes, like iceberg-go.
+func openLocal(location string) (iceio.File, error) {
+	if !isLocal(location) {
+		return nil, unreachable(location)
+	}
+	file, err := os.Open(strings.TrimPrefix(location, "file:"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return iceio.LocalFS{}.Open(location)
+	} else if err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
-// finish makes the file's bytes durable, though not yet its name.
-func (o *output) finish() error {
-	err := errors.Join(o.buffer.Flush(), o.file.Sync(), o.file.Close())
-	o.buffer = nil
+func unreachable(location string) error {
+	return setupError("use a table in a local folder or in S3", "%s is in neither a local folder nor S3", location)
+}
+
+type fetchedFile struct{ *bytes.Reader }
+
+func (fetchedFile) Close() error               { return nil }
+func (fetchedFile) Stat() (fs.FileInfo, error) { return nil, errors.ErrUnsupported }
+
+type rangedFile interface {
+	io.ReaderAt
+	io.Seeker
+	io.Closer
+}
+
+// openRanged is for a file of which only parts may be read.
+func (s *storage) openRanged(ctx context.Context, file ice.DataFile) (rangedFile, error) {
+	if isObject(file.FilePath()) && file.FileSizeBytes() > rangeBytes {
+		return s.objects.openRanged(ctx, file.FilePath(), file.FileSizeBytes()), nil
+	}
+	return s.open(ctx, file.FilePath())
+}
+
+// remove takes a plain location. A file that is not there is no error.
+func (s *storage) remove(ctx context.Context, location string) (err error) {
+	if isObject(location) {
+		err = s.objects.remove(ctx, location)
+	} else {
+		path, _ := localPath(location)
+		err = os.Remove(path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	return err
 }
 
-// discard removes a file that will never be committed. If that fails, the sweeper finds it.
-func (o *output) discard() {
-	_ = o.file.Close()
-	_ = os.Remove(o.file.Name())
+// list returns the names in a folder, whose location ends with a slash.
+func (s *storage) list(ctx context.Context, folder string) (names []string, _ error) {
+	if isObject(folder) {
+		return s.objects.list(ctx, folder)
+	}
+	path, _ := localPath(folder)
+	entries, err := os.ReadDir(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
 }
 
-// makeFolder creates a folder and its missing parents, durably.
-func makeFolder(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent := filepath.Dir(path)
-	if err := makeFolder(parent); err != nil {
-		return err
-	}
-	if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return syncFolder(parent)
+// during offers the storage to iceberg-go, whose calls take no context.
+func (s *storage) during(ctx context.Context) iceio.IO { return boundStorage{ctx, s} }
+
+type boundStorage struct {
+	ctx context.Context
+	*storage
 }
 
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
+func (b boundStorage) Open(location string) (iceio.File, error) { return b.open(b.ctx, location) }
+func (b boundStorage) Remove(location string) error             { return b.remove(b.ctx, location) }

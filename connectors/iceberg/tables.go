@@ -1,14 +1,13 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
 	ice "github.com/apache/iceberg-go"
@@ -22,39 +21,23 @@ type TableName struct{ Namespace, Name string }
 
 func (n TableName) String() string { return n.Namespace + "." + n.Name }
 
-// ListTables returns the names in the catalog at url, in order, whichever program registered them.
-func ListTables(ctx context.Context, url string) (names []TableName, _ error) {
-	c, err := newCatalog(url, TableName{})
+// ParseTableName reads namespace.table, where the namespace may have dots of its own.
+func ParseTableName(name string) TableName {
+	dot := strings.LastIndexByte(name, '.')
+	return TableName{name[:max(dot, 0)], name[dot+1:]}
+}
+
+// ListTables returns the names in the catalog, in order, whichever program registered them.
+func (c Connection) ListTables(ctx context.Context) ([]TableName, error) {
+	opened, err := c.open(TableName{})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(c.path); errors.Is(err, fs.ErrNotExist) {
-		return nil, setupError("correct the connection's url, or run a topology that writes to it", "there is no Iceberg catalog at %s", c.path)
-	}
-	err = c.query(ctx, "SELECT DISTINCT table_namespace, table_name FROM iceberg_tables ORDER BY 1, 2", nil, func(rows *sql.Rows) error {
-		var name TableName
-		err := rows.Scan(&name.Namespace, &name.Name)
-		names = append(names, name)
-		return err
+	names, err := opened.list(ctx)
+	slices.SortFunc(names, func(a, b TableName) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return names, c.classify(err)
-}
-
-// locate finds the catalog name that the table is registered under. One file may hold several.
-func (c *catalog) locate(ctx context.Context) error {
-	var owners []string
-	err := c.query(ctx, "SELECT catalog_name FROM iceberg_tables WHERE table_namespace = ? AND table_name = ?", c.identity()[1:], func(rows *sql.Rows) error {
-		owners = append(owners, "")
-		return rows.Scan(&owners[len(owners)-1])
-	})
-	switch {
-	case err != nil || len(owners) == 0 || slices.Contains(owners, catalogName):
-		return err
-	case len(owners) > 1:
-		return setupError("rename one of them", "the catalogs %q of %s each have a table %s", owners, c.path, c.table)
-	}
-	c.owner = owners[0]
-	return nil
+	return names, opened.classify(errors.Join(err, opened.close()))
 }
 
 // tableOf describes a schema. It has no key, since Iceberg does not enforce identifier fields.

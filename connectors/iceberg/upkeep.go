@@ -49,26 +49,18 @@ func (s *Sink) noteUpkeep(work string, err error) {
 		delete(log.failing, work)
 		return
 	}
+	err = s.classify(err)
 	log.failing[work] = status.Upkeep{Failures: log.failing[work].Failures + 1, Error: work + ": " + err.Error()}
 	s.upkeepFailures.Add(1)
 	slog.Warn("Iceberg upkeep failed; a later commit tries again", "table", s.config.Table, "work", work, "error", err)
 }
 
-// countWaiting notes the files that compaction would merge if it had no budget, in any partition.
+// countWaiting notes the small files that are due to be merged.
 func (s *Sink) countWaiting() {
-	if s.files == nil {
-		return
-	}
-	partitions, waiting := map[partitionID][]*dataFile{}, 0
-	for _, file := range s.files.data {
-		partitions[file.partition] = append(partitions[file.partition], file)
-	}
-	for _, files := range partitions {
-		tiers, _ := s.limits.sort(files)
-		for _, tier := range tiers {
-			if len(tier) >= fanIn {
-				waiting += len(tier)
-			}
+	waiting := 0
+	for _, p := range s.limits.survey(s.files.data) {
+		for _, tier := range s.limits.fullTiers(p) {
+			waiting += len(tier)
 		}
 	}
 	log := &s.upkept

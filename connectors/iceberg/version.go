@@ -18,12 +18,10 @@ type version struct {
 	checkpoint *checkpoint
 	// rowsAt is the cursor of the stored rows, if this sink's owner wrote them.
 	rowsAt connectors.Cursor
-	// schema is the one that fits the view, and evolves says that it is not yet the table's.
+	// shape is the one that fits the view, and evolves says that its schema is not yet the table's.
 	// It becomes so with the next Apply, so readers keep the old result until the new one is there.
-	schema  *ice.Schema
+	shape
 	evolves bool
-	// spec is the partitioning of new files. It too becomes the table's with the next Apply.
-	spec ice.PartitionSpec
 	// isLog says that the cursor outlives a change of schema: no resync could take its place.
 	isLog bool
 }
@@ -58,7 +56,8 @@ func (s *Sink) load(ctx context.Context) (*version, error) {
 	}
 	current, err := s.newVersion(location, metadata)
 	if err == nil {
-		s.latest.Store(current)
+		// A commit that came meanwhile has stored a later one.
+		s.latest.CompareAndSwap(latest, current)
 	}
 	return current, err
 }
@@ -72,16 +71,15 @@ func (s *Sink) newVersion(location string, metadata table.Metadata) (*version, e
 	if stored != nil && stored.Owner == s.layout.Owner {
 		v.rowsAt = stored.cursorIn(metadata, v.isLog)
 	}
-	v.schema, v.evolves = s.fitSchema(metadata)
-	v.spec = s.fitSpec(metadata, v.schema)
-	return v, nil
+	v.shape, v.evolves, err = s.fitShape(metadata)
+	return v, err
 }
 
 // blankVersion returns the base of the commit that creates the table.
 func (s *Sink) blankVersion() (*version, error) {
-	schema := s.schemaAfter(ice.NewSchema(0), 0)
+	schema := s.schemaAfter(ice.NewSchema(0), 0, nil)
 	spec := s.specAfter(nil, schema, ice.PartitionDataIDStart-1)
-	metadata, err := table.NewMetadata(schema, &spec, table.UnsortedSortOrder, "file://"+s.folder, ice.Properties{
+	metadata, err := table.NewMetadata(schema, &spec, table.UnsortedSortOrder, folderLocation(s.folder), ice.Properties{
 		table.PropertyFormatVersion:               "2",
 		table.MetadataPreviousVersionsMaxKey:      "10",
 		table.MetadataDeleteAfterCommitEnabledKey: "true",
@@ -97,30 +95,32 @@ func (s *Sink) checkSupported(v *version) error {
 	if format := v.metadata.Version(); format != 2 {
 		return setupError(startAfresh, "table %s has Iceberg format %d, and millrace writes format 2", s.config.Table, format)
 	}
-	if _, ok := localPath(v.metadata.Location()); !ok {
-		return setupError(startAfresh, "table %s lies at %s, which is not a plain local folder", s.config.Table, v.metadata.Location())
-	}
-	for _, sorted := range v.metadata.SortOrder().Fields() {
-		if _, ok := v.schema.FindFieldByID(sorted.SourceID()); !ok {
-			return setupError("remove the table's sort order, or "+startAfresh, "table %s is sorted by a column that the view drops or retypes", s.config.Table)
-		}
+	if _, ok := plainLocation(v.metadata.Location()); !ok {
+		return setupError(startAfresh, "table %s lies at %s, which is not a plain folder, local or in S3", s.config.Table, v.metadata.Location())
 	}
 	if err := s.checkSpecs(v); err != nil {
 		return err
 	}
-	return s.checkLogColumns(v)
+	return s.checkLastingColumns(v)
 }
 
-// checkLogColumns refuses to drop a column of events, whose values could not be computed again.
-func (s *Sink) checkLogColumns(v *version) error {
-	snapshot := v.metadata.CurrentSnapshot()
-	if !v.isLog || s.layout.Adopt || snapshot == nil || snapshot.Summary != nil && snapshot.Summary.Properties["total-records"] == "0" {
+// checkLastingColumns refuses a change that loses what the view could not give again: a column of
+// events, or the key that tells a sink's deleted rows apart.
+func (s *Sink) checkLastingColumns(v *version) error {
+	snapshot, stored := v.metadata.CurrentSnapshot(), v.metadata.CurrentSchema()
+	if s.layout.Adopt || snapshot == nil || snapshot.Summary != nil && snapshot.Summary.Properties["total-records"] == "0" {
 		return nil
 	}
-	for _, field := range v.metadata.CurrentSchema().Fields() {
-		if _, kept := v.schema.FindFieldByID(field.ID); !kept {
+	for _, field := range stored.Fields() {
+		if _, kept := v.schema.FindFieldByID(field.ID); !kept && v.isLog {
 			return setupError("keep the column as it was, give the sink another table, or set adopt: true to let its values go",
 				"table %s holds events with the column %s (%s), which the view drops or retypes", s.config.Table, field.Name, field.Type)
+		}
+	}
+	for _, field := range s.keyFields(v.schema) {
+		if _, had := stored.FindFieldByID(field.ID); !had && s.layout.KeepDeleted && v.checkpoint != nil {
+			return setupError("keep the key as it was, give the sink another table, or set adopt: true to let the deleted rows go",
+				"table %s keeps deleted rows, which have no value for the new or retyped key column %s", s.config.Table, field.Name)
 		}
 	}
 	return nil

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"millrace/client"
-	"millrace/connectors/iceberg"
 	"millrace/connectors/redis"
 	"millrace/topology"
 )
@@ -25,7 +24,7 @@ func AddressOf(c *topology.Connection) string {
 	case topology.HBase:
 		return "hbase://" + strings.Join(sortedHosts(c.ZooKeeper), ",") + unusualZNode(c)
 	case topology.Iceberg:
-		return string(c.URL)
+		return lakeOf(c).Address()
 	case topology.MySQL:
 		return namespaceOf(c) + urlOf(c).Path
 	}
@@ -70,7 +69,7 @@ func namespaceOf(c *topology.Connection) string {
 	case topology.HBase:
 		return "hbase://" + firstHost(c.ZooKeeper) + unusualZNode(c)
 	case topology.Iceberg:
-		return "file"
+		return lakeLocation(c, "").Namespace
 	case topology.Elasticsearch:
 		return server + strings.TrimRight(u.Path, "/")
 	case topology.Redis:
@@ -91,7 +90,7 @@ func locate(c *topology.Connection, stored string) client.Shape {
 	case topology.MySQL:
 		shape.Location.Name = strings.TrimPrefix(urlOf(c).Path, "/") + "." + stored
 	case topology.Iceberg:
-		shape.Location.Name = iceberg.Folder(c.Warehouse, stored)
+		shape.Location = lakeLocation(c, stored)
 	case topology.Kafka, topology.Redis, topology.HBase:
 		shape.Table = tableName(c, stored)
 	}

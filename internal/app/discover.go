@@ -13,7 +13,6 @@ import (
 	"millrace/connectors/discover"
 	"millrace/connectors/elasticsearch"
 	"millrace/connectors/hbase"
-	"millrace/connectors/iceberg"
 	"millrace/connectors/kafka"
 	"millrace/connectors/mysql"
 	"millrace/connectors/redis"
@@ -49,7 +48,9 @@ func Discover(ctx context.Context, c *topology.Connection) ([]client.Shape, erro
 	for _, d := range datasets {
 		if !slices.Contains(declared, d.Name) {
 			shape := locate(c, d.Name)
-			shape.Location.Name = cmp.Or(d.Folder, shape.Location.Name)
+			if d.Folder != "" {
+				shape.Location = folderLocation(d.Folder)
+			}
 			shape.Fields, shape.Key, shape.Format, shape.Proposed, shape.Rows, shape.Bytes = fieldsOf(d.Columns), d.Key, d.Format, d.Proposed, d.Rows, d.Bytes
 			shapes = append(shapes, shape)
 		}
@@ -84,7 +85,7 @@ func datasetsOf(ctx context.Context, c *topology.Connection, declared []string) 
 	case topology.Elasticsearch:
 		return withSearch(c, func(cluster *elasticsearch.Cluster) ([]discover.Dataset, error) { return cluster.Discover(ctx) })
 	case topology.Iceberg:
-		return iceberg.Discover(ctx, string(c.URL))
+		return lakeOf(c).Discover(ctx)
 	}
 	return nil, errUnknownType
 }

@@ -112,7 +112,7 @@ func (o *lakeOpener) open(ctx context.Context, sql *topology.Text) error {
 func (o *lakeOpener) openNamed(ctx context.Context, connection *topology.Connection, name query.Name, sql *topology.Text) (err error) {
 	lake := connection.Name.Value
 	if o.tables[lake] == nil {
-		if o.tables[lake], err = iceberg.ListTables(ctx, string(connection.URL)); err != nil {
+		if o.tables[lake], err = lakeOf(connection).ListTables(ctx); err != nil {
 			return err
 		}
 	}
@@ -143,7 +143,7 @@ func (o *lakeOpener) openTable(ctx context.Context, connection *topology.Connect
 	if o.sources[name] != nil {
 		return nil
 	}
-	source, err := iceberg.OpenSource(ctx, string(connection.URL), table)
+	source, err := lakeOf(connection).OpenSource(ctx, table)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func SampleOf(ctx context.Context, c *topology.Connection, shape client.Shape) (
 func sampleOf(ctx context.Context, c *topology.Connection, shape client.Shape) (discover.Sample, error) {
 	stored := shape.Location.Name
 	// A connection's account is not lent to a dataset of the same name elsewhere.
-	if shape.Location.Namespace != namespaceOf(c) || c.Type == topology.MySQL && shape.Location != locate(c, shape.Table).Location {
+	if shape.Location.Namespace != namespaceOf(c) && !lakeHolds(ctx, c, shape) || c.Type == topology.MySQL && shape.Location != locate(c, shape.Table).Location {
 		return discover.Sample{}, Mistake(fmt.Errorf("it leads to %s, and the dataset is %s of %s; register a connection to that", AddressOf(c), stored, shape.Location.Namespace))
 	}
 	declared := slices.IndexFunc(c.Tables, func(t topology.Table) bool { return t.Name.Value == shape.Table && storedName(t) == stored })
@@ -69,7 +69,7 @@ func sampleOf(ctx context.Context, c *topology.Connection, shape client.Shape) (
 	case topology.Elasticsearch:
 		return withSearch(c, func(cluster *elasticsearch.Cluster) (discover.Sample, error) { return cluster.Sample(ctx, stored) })
 	case topology.Iceberg:
-		source, err := iceberg.OpenSource(ctx, string(c.URL), iceberg.ParseTableName(shape.Table))
+		source, err := lakeOf(c).OpenSource(ctx, iceberg.ParseTableName(shape.Table))
 		if err != nil {
 			return discover.Sample{}, err
 		}

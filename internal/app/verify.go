@@ -104,6 +104,7 @@ func verifySink(ctx context.Context, name string, target reconcile.Target, truth
 	if unhurried {
 		catchUp = (&cursorWatch{sink: target.Sink, truth: truth}).catchUp
 	}
+	target, truth.rows = withoutExpired(target, truth.rows)
 	return reconcile.Verify(ctx, reconcile.Verification{
 		Target: target, Rows: truth.rows, Head: truth.head,
 		CatchUp: func() error { return catchUp(ctx, name) }, Unhurried: unhurried,
