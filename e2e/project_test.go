@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -40,6 +41,8 @@ type project struct {
 	mysql *testenv.MySQL
 	redis *testenv.Redis
 	cache *redis.Client
+	// redisURL, unless empty, leads the topology to another Redis than its own.
+	redisURL string
 
 	name, fileName   string
 	dir, state, addr string
@@ -85,7 +88,7 @@ func (p *project) header() string {
 	for _, name := range slices.Sorted(maps.Keys(p.databases)) {
 		fmt.Fprintf(&text, "  %s: {type: mysql, url: \"mysql://%s:${MYSQL_PASSWORD}@%s/%s%s\"}\n", name, testenv.ReaderUser, p.mysql.Addr, p.databases[name], p.mysqlOptions)
 	}
-	fmt.Fprintf(&text, "  cache: {type: redis, url: \"redis://app:${REDIS_PASSWORD}@%s/0\"}\n", p.redis.Addr)
+	fmt.Fprintf(&text, "  cache: {type: redis, url: %q}\n", cmp.Or(p.redisURL, "redis://app:${REDIS_PASSWORD}@"+p.redis.Addr+"/0"))
 	text.WriteString("  lake: {type: iceberg, url: \"sqlite:lake/catalog.db\"}\n")
 	return text.String()
 }

@@ -35,7 +35,7 @@ func (d *decoder) expand(node ast.Node, written Text, isURL bool) (Text, bool) {
 		start, end := span[0], span[1]
 		replacement, found := d.replacement(written.Value[start:end], written.At(start))
 		ok = ok && found
-		if userStart <= start && end <= userEnd {
+		if userStart <= start && end <= userEnd || isURL && accountOptionPattern.MatchString(written.Value[:start]) {
 			replacement = strings.ReplaceAll(url.QueryEscape(replacement), "+", "%20")
 		}
 		if !d.spend(node, len(replacement)) {
@@ -49,6 +49,9 @@ func (d *decoder) expand(node ast.Node, written Text, isURL bool) (Text, bool) {
 	text.WriteString(written.Value[done:])
 	return Text{Value: text.String(), Pos: written.Pos, places: append(places, written.places[done:]...)}, ok
 }
+
+// accountOptionPattern matches a URL up to a place in the value of an option that is a user or a password.
+var accountOptionPattern = regexp.MustCompile(`[?&]sentinel_(username|password)=[^&]*$`)
 
 // userinfo finds a URL's user and password, judging only by the text outside references.
 func userinfo(address string) (start, end int) {

@@ -11,7 +11,7 @@ var (
 	// bareReference is one that spells out no value.
 	bareReference   = regexp.MustCompile(`\$\{([A-Za-z_]\w*(:-)?|file:[^{}]+)\}`)
 	commentPattern  = regexp.MustCompile(`(^|\s)#.*`)
-	passwordPattern = regexp.MustCompile(`(?i)://[^/?#:\s]*:([^/?#\s]+)@|://\S*[?&]password=([^&\s]+)`)
+	passwordPattern = regexp.MustCompile(`(?i)://[^/?#:\s]*:([^/?#\s]+)@|://\S*[?&](?:sentinel_)?password=([^&\s]+)`)
 )
 
 const referenceMark = "\x00"

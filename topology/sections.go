@@ -36,7 +36,7 @@ var mysqlSection = &section{title: "MySQL connection", later: []string{"urls", "
 }}
 
 var redisSection = &section{title: "Redis connection", options: []option{
-	{name: "url", takes: someText, example: "redis://host:6379/0", meaning: "the server, after `user:password@` if it needs them; `rediss://` for TLS, or `unix:///path`"},
+	{name: "url", takes: someText, example: "redis://host:6379/0", meaning: "the server, after `user:password@` if it needs them; `rediss://` for TLS, or `unix:///path`; [options](redis.md#connecting) name a cluster or sentinels"},
 	{name: "tables", takes: named(fieldsOf(redisTableSection)), meaning: "keys that views may look up"},
 }}
 

@@ -5,10 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	_ "embed"
-	"encoding/json"
-	"fmt"
 	"iter"
 	"sync"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
@@ -16,10 +15,13 @@ import (
 	"millrace/connectors"
 )
 
-//go:embed write.lua
-var writeSource string
-
-var writeScript = goredis.NewScript(writeSource)
+var (
+	//go:embed store.lua
+	storeSource string
+	//go:embed write.lua
+	writeSource string
+	writeScript = goredis.NewScript(storeSource + writeSource)
+)
 
 // A block is full at either bound. The script passes all of a block's keys and JSON texts to
 // one command, so blockRecords must stay under half of Lua's 8,000 arguments.
@@ -36,19 +38,34 @@ type block struct {
 
 var blockPool = sync.Pool{New: func() any { return new(block) }}
 
-func newBlock() *block {
-	b := blockPool.Get().(*block)
+func newBlock() *block { return blockPool.Get().(*block).reset() }
+
+func (b *block) reset() *block {
 	b.deletes.reset()
 	b.puts.reset()
 	b.records = 0
 	return b
 }
 
+// add returns the bytes of the record that count towards a write's size.
+func (b *block) add(f format, record *connectors.Record) int {
+	b.records++
+	switch {
+	case record.Weight > 0:
+		b.puts.add(record.Key)
+		f.pack(&b.puts, record.Value)
+		return len(record.Key) + len(record.Value)
+	case record.Weight < 0:
+		b.deletes.add(record.Key)
+	}
+	return len(record.Key)
+}
+
 func (b *block) full() bool {
 	return b.records >= blockRecords || len(b.deletes.packed)+len(b.puts.packed) >= blockBytes
 }
 
-// batch is one Apply under way.
+// batch is one Apply under way on a single primary.
 //   - While it may still be atomic, its full blocks wait for the final call.
 //   - After that each is a call of its own, in flight while the next is filled.
 //   - At most one call is in flight, and only that call touches the sink's held record.
@@ -61,15 +78,30 @@ type batch struct {
 	inFlight       errgroup.Group
 }
 
-// Apply implements connectors.Sink. From the zero cursor the sink's rows are unknown anyway, so
-// it goes in small calls that never hold Redis up for long.
+// Apply implements connectors.Sink.
 func (s *Sink) Apply(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], from, to connectors.Cursor) error {
+	// A resync has read the keys by now, so an eviction must be left for the next to notice.
+	if !from.Same(connectors.Cursor{}) && from.Same(s.held.cursor) && time.Since(s.evictions.askedAt) >= evictionPoll {
+		if err := s.noticeEvictions(ctx); err != nil {
+			return err
+		}
+	}
 	if !from.Same(s.held.cursor) {
 		return s.explainRefusal(ctx)
 	}
-	cursor, err := json.Marshal(to)
+	var large largest
+	if s.mode == cluster {
+		return large.explain(s.applyInSlots(ctx, large.among(chunks), from, to))
+	}
+	return large.explain(s.applyOnPrimary(ctx, large.among(chunks), from, to))
+}
+
+// applyOnPrimary is Apply where one server has all keys. From the zero cursor the sink's rows are
+// unknown anyway, so it goes in small calls that never hold Redis up for long.
+func (s *Sink) applyOnPrimary(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], from, to connectors.Cursor) error {
+	cursor, err := encodeCursor(to)
 	if err != nil {
-		return fmt.Errorf("encode the cursor: %w", err)
+		return err
 	}
 	b := &batch{sink: s, atomic: !from.Same(connectors.Cursor{}), filling: newBlock()}
 	fillErr := b.fill(ctx, chunks)
@@ -105,17 +137,8 @@ func (b *batch) add(record *connectors.Record) {
 	if b.filling.full() {
 		b.waiting, b.filling = append(b.waiting, b.filling), newBlock()
 	}
-	switch {
-	case record.Weight > 0:
-		b.filling.puts.add(record.Key)
-		b.sink.format.pack(&b.filling.puts, record.Value)
-		b.bytes += len(record.Value)
-	case record.Weight < 0:
-		b.filling.deletes.add(record.Key)
-	}
-	b.filling.records++
+	b.bytes += b.filling.add(b.sink.format, record)
 	b.records++
-	b.bytes += len(record.Key)
 	b.atomic = b.atomic && b.records <= atomicRecords && b.bytes <= atomicBytes
 }
 
@@ -134,7 +157,7 @@ func (b *batch) sendWaiting(ctx context.Context) error {
 func (s *Sink) write(ctx context.Context, cursor []byte, blocks ...*block) error {
 	stamp := rand.Text()
 	arguments := make([]any, 0, 6+2*len(blocks))
-	arguments = append(arguments, uint64(s.held.fence), s.held.stamp, stamp, cursor, s.ttl.Milliseconds(), s.format.fields())
+	arguments = append(arguments, uint64(s.held.fence), s.held.stamp, s.ttl.Milliseconds(), s.format.fields(), stamp, cursor)
 	for _, b := range blocks {
 		arguments = append(arguments, b.deletes.bytes(), b.puts.bytes())
 	}

@@ -38,9 +38,9 @@ const (
 	tooLargeMark = "x"
 )
 
-// Cache is a connectors.Cache on one Redis node. It keeps answers of up to 1 MiB.
+// Cache is a connectors.Cache on Redis. It keeps answers of up to 1 MiB.
 type Cache struct {
-	node
+	*deployment
 	prefix  string
 	flights flights
 	// restUntil is nil while the server answers.
@@ -53,11 +53,11 @@ var _ connectors.Cache = (*Cache)(nil)
 
 // OpenCache does not connect. Caches with one prefix, such as a topology's name, share their answers.
 func OpenCache(url, prefix string) (*Cache, error) {
-	node, err := openNode(url, cacheCommands, reservedPrefix+"*")
+	d, err := openDeployment(url, cacheCommands, reservedPrefix+"*")
 	if err != nil {
 		return nil, err
 	}
-	return &Cache{node: node, prefix: cachePrefix + prefix + ":", patience: cachePatience, rest: cacheRest, leaseTime: leaseTime}, nil
+	return &Cache{deployment: d, prefix: cachePrefix + prefix + ":", patience: cachePatience, rest: cacheRest, leaseTime: leaseTime}, nil
 }
 
 // Check returns what would keep answers from being cached, which Fetch does not report.

@@ -3,13 +3,14 @@ package redis
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/url"
+	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -17,134 +18,158 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"millrace/connectors"
-	"millrace/internal/status"
 )
 
-// Defaults for the URL's read_timeout and write_timeout, with room for the largest atomic call.
+// Defaults for the URL's dial_timeout, read_timeout and write_timeout, with room for the largest atomic call.
 const (
+	dialTimeout  = 5 * time.Second
 	readTimeout  = 15 * time.Second
 	writeTimeout = time.Minute
+)
+
+const (
+	// routingCommands are what go-redis runs to find a key's node. A cluster has no use for SELECT.
+	routingCommands = "+cluster|shards +cluster|slots +asking"
+	// routingAge is how old a cluster's map may get. go-redis does not reload it when a node only falls silent.
+	routingAge = 2 * time.Second
 )
 
 // go-redis has one logger for the whole process, and all that it logs also reaches us as errors.
 var silenceLogger = sync.OnceFunc(logging.Disable)
 
-func clientOptions(address string) (*goredis.Options, error) {
-	const remedy = "write it as redis://user:password@host:6379/0, or rediss:// for TLS, with special characters in the password percent-encoded"
-	// A password's bare / ? or # moves its pieces to parts of the URL that errors quote.
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Opaque != "" || parsed.Fragment != "" || strings.Contains(parsed.Path+parsed.RawQuery, "@") {
-		return nil, &connectors.SetupError{Cause: "the Redis URL cannot be read", Remedy: remedy}
-	}
-	options, err := goredis.ParseURL(address)
-	if err != nil {
-		return nil, &connectors.SetupError{Cause: "the Redis URL is wrong: " + strings.TrimPrefix(err.Error(), "redis: "), Remedy: remedy}
-	}
-	silenceLogger()
-	// The pipeline retries, after claiming again, and shows it in status.
-	options.MaxRetries, options.DialerRetries = -1, 1
-	options.ContextTimeoutEnabled = true
-	options.ReadTimeout = cmp.Or(max(options.ReadTimeout, 0), readTimeout)
-	options.WriteTimeout = cmp.Or(max(options.WriteTimeout, 0), writeTimeout)
-	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return options, nil
-}
-
-// node is a client of one server, and words that server's errors.
-type node struct {
-	client *goredis.Client
+// deployment is a client of one server, of the primary that some sentinels name, or of a cluster.
+type deployment struct {
+	*target
+	client goredis.UniversalClient
 	// grantRemedy gives the URL's user every right that is needed.
 	grantRemedy string
+	// dials counts the connections made. No server restarts without it growing.
+	dials  atomic.Int64
+	closed atomic.Bool
 }
 
-// openNode does not connect. The user needs commands, on the keys that globs match.
-func openNode(address, commands string, globs ...string) (node, error) {
-	options, err := clientOptions(address)
-	if err != nil {
-		return node{}, err
-	}
-	remedy := fmt.Sprintf("run ACL SETUSER %q", cmp.Or(options.Username, "default"))
+// connect makes no connection yet. The user needs commands, on the keys that globs match.
+func (t *target) connect(commands string, globs ...string) (_ *deployment, err error) {
+	silenceLogger()
+	d, o := &deployment{target: t}, t.options
+	// The pipeline retries, after claiming again, and shows it in status.
+	o.MaxRetries, o.DialerRetries = -1, 1
+	o.ContextTimeoutEnabled = true
+	// CLIENT SETINFO would need a right of its own, or fill the ACL log.
+	o.DisableIdentity = true
+	o.DialTimeout = cmp.Or(max(o.DialTimeout, 0), dialTimeout)
+	o.ReadTimeout = cmp.Or(max(o.ReadTimeout, 0), readTimeout)
+	o.WriteTimeout = cmp.Or(max(o.WriteTimeout, 0), writeTimeout)
+	o.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	o.Dialer = d.dial
+
+	d.grantRemedy = fmt.Sprintf("run ACL SETUSER %q", cmp.Or(o.Username, "default"))
 	for _, glob := range globs {
 		// An ACL pattern cannot hold a space.
-		remedy += fmt.Sprintf(" %q", "~"+strings.ReplaceAll(glob, " ", "?"))
+		d.grantRemedy += fmt.Sprintf(" %q", "~"+strings.ReplaceAll(glob, " ", "?"))
 	}
-	return node{goredis.NewClient(options), remedy + " " + commands}, nil
+	switch t.mode {
+	case cluster:
+		d.grantRemedy += " " + strings.Replace(commands, " +select", "", 1) + " " + routingCommands + " on every node"
+		d.client, err = d.clusterClient()
+	case sentinel:
+		d.grantRemedy += " " + commands + " on the primary and its replicas"
+		d.client, err = d.failoverClient()
+	default:
+		d.grantRemedy += " " + commands
+		d.client = goredis.NewClient(new(*o))
+	}
+	if err != nil {
+		return nil, t.refusal(err)
+	}
+	return d, nil
+}
+
+func openDeployment(address, commands string, globs ...string) (*deployment, error) {
+	t, err := parseURL(address)
+	if err != nil {
+		return nil, err
+	}
+	return t.connect(commands, globs...)
+}
+
+// clusterClient sends a command again after a redirect, and also after a lost reply. So whatever
+// is run on a cluster must bear being repeated.
+func (d *deployment) clusterClient() (*goredis.ClusterClient, error) {
+	o, err := goredis.ParseClusterURL(d.plain.String())
+	if err != nil {
+		return nil, err
+	}
+	base := d.options
+	o.Addrs, o.Dialer, o.ClusterStateReloadInterval = slices.Clone(d.seeds), base.Dialer, routingAge
+	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = base.MaxRetries, base.DialerRetries, base.ContextTimeoutEnabled
+	o.DialTimeout, o.ReadTimeout, o.WriteTimeout = base.DialTimeout, base.ReadTimeout, base.WriteTimeout
+	o.MaintNotificationsConfig, o.DisableIdentity = base.MaintNotificationsConfig, base.DisableIdentity
+	return goredis.NewClusterClient(o), nil
+}
+
+// dial reads the TLS files afresh, so that renewed ones are picked up.
+func (d *deployment) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	options := goredis.Options{DialTimeout: d.options.DialTimeout}
+	if asked := d.options.TLSConfig; asked != nil {
+		config, err := d.tlsFiles.Load(x509.NewCertPool())
+		if err != nil {
+			return nil, worded{&connectors.SetupError{Cause: "TLS for Redis: " + err.Error(), Remedy: "correct the URL's tls_ca, tls_cert and tls_key"}}
+		}
+		// With no name given, each server is held to the one that it was dialled by.
+		config.ServerName, config.InsecureSkipVerify = d.tlsServerName, asked.InsecureSkipVerify
+		options.TLSConfig = config
+	}
+	conn, err := goredis.NewDialer(&options)(ctx, network, addr)
+	if err == nil {
+		d.dials.Add(1)
+	}
+	return conn, err
 }
 
 // Close ends the connections.
-func (n node) Close() error { return n.client.Close() }
+func (d *deployment) Close() error {
+	d.closed.Store(true)
+	return d.client.Close()
+}
 
-// server names the server for people.
-func (n node) server() string { return "Redis at " + n.client.Options().Addr }
+// primaries returns a client of each server that has a share of the keys.
+func (d *deployment) primaries(ctx context.Context) (primaries []*goredis.Client, _ error) {
+	nodes, clustered := d.client.(*goredis.ClusterClient)
+	if !clustered {
+		return []*goredis.Client{d.client.(*goredis.Client)}, nil
+	}
+	var mu sync.Mutex
+	err := nodes.ForEachMaster(ctx, func(_ context.Context, primary *goredis.Client) error {
+		mu.Lock()
+		defer mu.Unlock()
+		primaries = append(primaries, primary)
+		return nil
+	})
+	if err == nil && len(primaries) == 0 {
+		return nil, connectors.Retry(fmt.Errorf("no node of %s has any slots; form it with redis-cli --cluster create", d.server()))
+	}
+	return primaries, d.classify(err)
+}
 
-// exec runs a pipeline of reads. A key that is missing or of the wrong type is no error of its own.
-func (n node) exec(ctx context.Context, pipe goredis.Pipeliner) error {
+// onPrimaries stops at the first error of visit, which it returns as it is.
+func (d *deployment) onPrimaries(ctx context.Context, visit func(*goredis.Client) error) error {
+	primaries, err := d.primaries(ctx)
+	for i := 0; err == nil && i < len(primaries); i++ {
+		err = visit(primaries[i])
+	}
+	return err
+}
+
+// exec runs a pipeline. A key that is missing or of the wrong type is no error of its own.
+func (d *deployment) exec(ctx context.Context, pipe goredis.Pipeliner) error {
 	failed := func(err error) bool { return err != nil && !errors.Is(err, goredis.Nil) && !isWrongType(err) }
 	replies, err := pipe.Exec(ctx)
 	for i := 0; !failed(err) && i < len(replies); i++ {
 		err = replies[i].Err()
 	}
 	if failed(err) {
-		return n.classify(err)
+		return d.classify(err)
 	}
 	return nil
-}
-
-// passingReplies start the refusals that need no change on our side.
-var passingReplies = []string{
-	"LOADING ", "BUSY ", "READONLY ", "OOM ", "MASTERDOWN ", "NOREPLICAS ", "MISCONF ", "ERR max number of clients",
-}
-
-// classify turns an error of go-redis into one that says whether to retry, or what to change.
-func (n node) classify(err error) error {
-	if err == nil {
-		return nil
-	}
-	reply, isReply := errors.AsType[goredis.Error](err)
-	if !isReply {
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-			return &connectors.SetupError{
-				Cause:  fmt.Sprintf("the certificate of %s is refused: %v", n.server(), err),
-				Remedy: "connect by a name that it holds, and trust its authority in the system's store or with SSL_CERT_FILE",
-			}
-		}
-		err = fmt.Errorf("no answer from %s: %w", n.server(), err)
-		if errors.Is(err, context.Canceled) || errors.Is(err, goredis.ErrClosed) {
-			return err
-		}
-		return connectors.Retry(connectors.OfKind(status.Unreachable, err))
-	}
-
-	// The reply to an unknown command repeats its arguments, which may be a password.
-	text, _, _ := strings.Cut(reply.Error(), ", with args")
-	text, _, _ = strings.Cut(text, " script: "+writeScript.Hash())
-	startsWith := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-	}
-	cause := fmt.Sprintf("%s answered %q", n.server(), text)
-	denied := func(remedy string) error {
-		return connectors.OfKind(status.Credentials, &connectors.SetupError{Cause: cause, Remedy: remedy})
-	}
-	switch {
-	case startsWith(passingReplies...):
-		return connectors.Retry(connectors.OfKind(status.Refusing, errors.New(cause)))
-	case startsWith("NOAUTH ", "WRONGPASS ", "ERR AUTH ", "DENIED "):
-		return denied("put the server's user and password in the URL, as in redis://user:${REDIS_PASSWORD}@host:6379/0")
-	case startsWith("NOPERM ", "ERR ACL failure", "ERR The user executing the script"):
-		return denied(n.grantRemedy)
-	case startsWith("MOVED ", "ASK ", "CLUSTERDOWN ", "CROSSSLOT ", "ERR SELECT is not allowed in cluster mode"):
-		return n.clusterError()
-	case startsWith("ERR DB index is out of range"):
-		return &connectors.SetupError{Cause: cause, Remedy: "end the URL with the number of a database that exists, such as /0"}
-	case startsWith("ERR unknown command"):
-		return &connectors.SetupError{Cause: cause, Remedy: "connect straight to a Redis server of version 7 or later that allows Lua scripts"}
-	}
-	return errors.New(cause)
-}
-
-func (n node) clusterError() error {
-	return &connectors.SetupError{
-		Cause:  n.server() + " runs in cluster mode, which is not supported in this version",
-		Remedy: "use a server with cluster-enabled no",
-	}
 }

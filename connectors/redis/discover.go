@@ -27,26 +27,26 @@ const (
 // Discover describes the families of keys in order of name: those that are declared or that a sink
 // writes, and those that a sample of the other keys suggests.
 func Discover(ctx context.Context, url string, declared []string) ([]discover.Dataset, error) {
-	n, err := openNode(url, discoverCommands, "*")
+	server, err := openDeployment(url, discoverCommands, "*")
 	if err != nil {
 		return nil, err
 	}
-	defer n.Close()
-	if _, err := n.checkMode(ctx); err != nil {
+	defer server.Close()
+	if _, err := server.checkMode(ctx); err != nil {
 		return nil, err
 	}
-	keys, whole, err := n.list(ctx, "*", listedPages, 0)
+	keys, whole, err := server.list(ctx, "*", listedPages, 0)
 	if err != nil {
 		return nil, err
 	}
 	records, scale := keys, 1.0
 	if !whole {
-		total, err := n.client.DBSize(ctx).Result()
+		total, err := server.size(ctx)
 		if err != nil {
-			return nil, n.classify(err)
+			return nil, err
 		}
 		scale = float64(total) / float64(max(len(keys), 1))
-		if records, _, err = n.list(ctx, recordPrefix+"*", searchedPages, 0); err != nil {
+		if records, _, err = server.list(ctx, recordPrefix+"*", searchedPages, 0); err != nil {
 			return nil, err
 		}
 	}
@@ -67,10 +67,10 @@ func Discover(ctx context.Context, url string, declared []string) ([]discover.Da
 	return datasets, discover.Detail(ctx, datasets, func(ctx context.Context, d *discover.Dataset) error {
 		some := families[d.Name]
 		some = some[:min(len(some), proposalKeys)]
-		entries, err := n.entries(ctx, some)
+		entries, err := server.entries(ctx, some)
 		if len(entries) > 0 {
 			d.Columns = append([]discover.Column{{Name: discover.KeyColumn, Type: "text"}}, discover.ProposeShared(entries)...)
-			d.Key, d.Proposed, d.Bytes = []string{discover.KeyColumn}, true, n.memoryOf(ctx, some, *d.Rows)
+			d.Key, d.Proposed, d.Bytes = []string{discover.KeyColumn}, true, server.memoryOf(ctx, some, *d.Rows)
 		}
 		return err
 	})
@@ -78,26 +78,45 @@ func Discover(ctx context.Context, url string, declared []string) ([]discover.Da
 
 // list returns, in order, the keys that some pages of a SCAN find, and whether there are no others.
 // Unless enough is 0, it stops at that many.
-func (n node) list(ctx context.Context, glob string, pages, enough int) (keys []string, whole bool, _ error) {
-	for cursor := uint64(0); pages > 0 && !whole && (enough == 0 || len(keys) < enough); pages-- {
-		page, next, err := n.client.Scan(ctx, cursor, glob, scanPage).Result()
+func (d *deployment) list(ctx context.Context, glob string, pages, enough int) (keys []string, whole bool, _ error) {
+	unfinished, err := d.primaries(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	// A cluster's nodes take turns, since a family with a hash tag lies on only one.
+	cursors := map[*goredis.Client]uint64{}
+	for ; pages > 0 && len(unfinished) > 0 && (enough == 0 || len(keys) < enough); pages-- {
+		primary := unfinished[0]
+		page, next, err := primary.Scan(ctx, cursors[primary], glob, scanPage).Result()
 		if err != nil {
-			return nil, false, n.classify(err)
+			return nil, false, d.classify(err)
 		}
-		keys, cursor, whole = append(keys, page...), next, next == 0
+		keys, cursors[primary], unfinished = append(keys, page...), next, unfinished[1:]
+		if next != 0 {
+			unfinished = append(unfinished, primary)
+		}
 	}
 	slices.Sort(keys)
-	return slices.Compact(keys), whole, nil
+	return slices.Compact(keys), len(unfinished) == 0, nil
+}
+
+func (d *deployment) size(ctx context.Context) (keys int64, _ error) {
+	err := d.onPrimaries(ctx, func(primary *goredis.Client) error {
+		count, err := primary.DBSize(ctx).Result()
+		keys += count
+		return d.classify(err)
+	})
+	return keys, err
 }
 
 // memoryOf estimates a family's from some of its keys.
-func (n node) memoryOf(ctx context.Context, keys []string, count int64) *int64 {
-	pipe, total := n.client.Pipeline(), int64(0)
+func (d *deployment) memoryOf(ctx context.Context, keys []string, count int64) *int64 {
+	pipe, total := d.client.Pipeline(), int64(0)
 	sizes := make([]*goredis.IntCmd, len(keys))
 	for i, key := range keys {
 		sizes[i] = pipe.MemoryUsage(ctx, key)
 	}
-	if n.exec(ctx, pipe) != nil {
+	if d.exec(ctx, pipe) != nil {
 		return nil
 	}
 	for _, size := range sizes {
@@ -107,13 +126,13 @@ func (n node) memoryOf(ctx context.Context, keys []string, count int64) *int64 {
 }
 
 // entries reads the start of each key's value, however large that is. Keys that have gone are left out.
-func (n node) entries(ctx context.Context, keys []string) (entries []discover.Entry, _ error) {
-	pipe := n.client.Pipeline()
+func (d *deployment) entries(ctx context.Context, keys []string) (entries []discover.Entry, _ error) {
+	pipe := d.client.Pipeline()
 	types := make([]*goredis.StatusCmd, len(keys))
 	for i, key := range keys {
 		types[i] = pipe.Type(ctx, key)
 	}
-	if err := n.exec(ctx, pipe); err != nil {
+	if err := d.exec(ctx, pipe); err != nil {
 		return nil, err
 	}
 	var reads []func() discover.Entry
@@ -122,7 +141,7 @@ func (n node) entries(ctx context.Context, keys []string) (entries []discover.En
 			reads = append(reads, readStart(ctx, pipe, key, kind))
 		}
 	}
-	if err := n.exec(ctx, pipe); err != nil {
+	if err := d.exec(ctx, pipe); err != nil {
 		return nil, err
 	}
 	for _, read := range reads {
@@ -179,14 +198,17 @@ func Sample(ctx context.Context, url, glob string) (discover.Sample, error) {
 	if prefix := f.literals[0]; strings.HasPrefix(prefix, reservedPrefix) || len(f.literals) > 1 && strings.HasPrefix(reservedPrefix, prefix) {
 		return discover.Sample{}, errors.New("millrace's own keys are not shown; choose a family with another prefix")
 	}
-	n, err := openNode(url, discoverCommands, glob)
+	server, err := openDeployment(url, discoverCommands, glob)
 	if err != nil {
 		return discover.Sample{}, err
 	}
-	defer n.Close()
+	defer server.Close()
+	if _, err := server.checkMode(ctx); err != nil {
+		return discover.Sample{}, err
+	}
 	keys, whole := f.literals, true
 	if len(f.literals) > 1 {
-		if keys, whole, err = n.list(ctx, glob, searchedPages, discover.SampleRows); err != nil {
+		if keys, whole, err = server.list(ctx, glob, searchedPages, discover.SampleRows); err != nil {
 			return discover.Sample{}, err
 		}
 	}
@@ -194,7 +216,7 @@ func Sample(ctx context.Context, url, glob string) (discover.Sample, error) {
 	if own := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return strings.Count(key, ":") != strings.Count(glob, ":") }); len(own) > 0 {
 		keys = own
 	}
-	entries, err := n.entries(ctx, keys[:min(len(keys), discover.SampleRows)])
+	entries, err := server.entries(ctx, keys[:min(len(keys), discover.SampleRows)])
 	sample := discover.SampleOf(discover.KeyColumn, entries)
 	if !whole && !sample.Full() {
 		sample.Note = "only some of the server's keys were searched"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"time"
 
 	"millrace/connectors"
 )
@@ -17,19 +18,15 @@ func (s *Sink) Place() string {
 
 // Erase implements connectors.Erasable. The record goes last, as it is what shows the keys to be ours.
 func (s *Sink) Erase(ctx context.Context) error {
-	stored, err := s.readRecord(ctx)
+	stored, owner, key, err := s.readOwner(ctx)
 	switch {
-	case err != nil:
+	case err != nil, owner == "" && key == "":
 		return err
-	case stored.stamp == "":
-		if key, err := s.anyKey(ctx); err != nil || key == "" {
-			return err
-		}
+	case owner != s.layout.Owner:
+		return connectors.NotOwned(s.Place(), owner)
 	}
-	if stored.owner != s.layout.Owner {
-		return connectors.NotOwned(s.Place(), stored.owner)
-	}
-	cursor, err := s.Claim(ctx, stored.fence+1)
+	// Guards may have outlived a record, under a writer's fence, which follows the clock.
+	cursor, err := s.Claim(ctx, max(stored.fence+1, connectors.Fence(time.Now().UnixMicro())))
 	if err == nil {
 		err = s.Apply(ctx, func(func(connectors.Chunk, error) bool) {}, cursor, connectors.Cursor{})
 	}
@@ -39,6 +36,17 @@ func (s *Sink) Erase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if g := s.guards; g != nil {
+		s.guards = nil
+		pipe := s.client.Pipeline()
+		for at := range g.versions {
+			pipe.Del(ctx, s.guardKey(at))
+		}
+		if err := s.exec(ctx, pipe); err != nil {
+			return err
+		}
+	}
+	s.claimed.Store(false)
 	return s.classify(s.client.Del(ctx, s.recordKey).Err())
 }
 

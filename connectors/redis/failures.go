@@ -24,10 +24,10 @@ const (
 	failuresPatience = 5 * time.Second
 )
 
-// Failures is a connectors.Failures on one Redis node. It keeps times to the millisecond, and a
+// Failures is a connectors.Failures on Redis. It keeps times to the millisecond, and a
 // reason's first kilobyte.
 type Failures struct {
-	node
+	*deployment
 	name string
 	// entries is a hash by row key. Each of its keys is in one of two sorted sets: retry, scored by
 	// when it is due, or dead, where all score 0 and so sort by their bytes.
@@ -41,13 +41,13 @@ var _ connectors.Failures = (*Failures)(nil)
 
 // OpenFailures returns the lists of a name such as "topology/index", without connecting.
 func OpenFailures(url, name string) (*Failures, error) {
-	node, err := openNode(url, failuresCommands, reservedPrefix+"*")
+	d, err := openDeployment(url, failuresCommands, reservedPrefix+"*")
 	if err != nil {
 		return nil, err
 	}
 	prefix := failuresPrefix + "{" + name + "}:"
 	return &Failures{
-		node: node, name: name, entries: prefix + "entries", retry: prefix + "retry", dead: prefix + "dead",
+		deployment: d, name: name, entries: prefix + "entries", retry: prefix + "retry", dead: prefix + "dead",
 		maxRetrying: maxRetrying, maxDead: maxDead, patience: failuresPatience,
 	}, nil
 }

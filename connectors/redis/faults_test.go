@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http/httptest"
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -214,13 +215,16 @@ func TestEvictionPolicies(t *testing.T) {
 	}
 }
 
-func TestClusterIsRefused(t *testing.T) {
+func TestAClusterNodeInAPlainURLIsRefusedWithTheRightURL(t *testing.T) {
 	_, busPort, _ := net.SplitHostPort(testenv.FreeAddr(t))
 	server := testenv.StartRedis(t, "--cluster-enabled", "yes", "--cluster-port", busPort)
+	client := server.Client(t)
+	must(client.ClusterAddSlotsRange(t.Context(), 0, slotCount-1).Result())
+	testenv.Eventually(t, "the cluster", func() bool { return strings.Contains(client.ClusterInfo(t.Context()).Val(), "state:ok") })
 	s := openTester(t, Config{URL: server.URL()}, itemLayout)
-	wantSetup(t, s.Check(t.Context()), "cluster mode")
+	wantSetup(t, s.Check(t.Context()), "redis://"+server.Addr+"?cluster=true")
 	_, err := s.Claim(t.Context(), 1)
-	wantSetup(t, err, "cluster mode")
+	wantSetup(t, err, "cluster=true")
 }
 
 func TestTLS(t *testing.T) {
@@ -239,4 +243,75 @@ func TestTLS(t *testing.T) {
 	s := claimed(t, Config{URL: "rediss://" + address + "?skip_verify=true"}, itemLayout)
 	s.apply(0, 1, s.items(2, "a")...)
 	equal(t, "keys", 2, len(s.scan()))
+}
+
+func TestEvictionsAskForAResync(t *testing.T) {
+	ctx, server := t.Context(), testenv.StartRedis(t)
+	client, layout := server.Client(t), itemLayout
+	layout.Comparable = true
+	s := claimed(t, Config{URL: server.URL()}, layout)
+	rows := s.items(500, strings.Repeat("x", 4000))
+	// evict takes some keys that the policy allows, and then gives the server its room back.
+	evict := func(policy string) {
+		count := func() string { return client.InfoMap(ctx, "stats").Item("Stats", "evicted_keys") }
+		before, used := count(), must(strconv.Atoi(client.InfoMap(ctx, "memory").Item("Memory", "used_memory")))
+		must(client.Do(ctx, "config", "set", "maxmemory-policy", policy, "maxmemory", used-200_000).Result())
+		testenv.Eventually(t, "an eviction", func() bool { return count() != before })
+		must(client.ConfigSet(ctx, "maxmemory", "0").Result())
+	}
+	s.apply(0, 1, rows...)
+	must(client.Set(ctx, "theirs", strings.Repeat("x", 1<<20), time.Hour).Result())
+	evict("volatile-lru")
+	equal(t, "the cursor after others' keys are evicted", epoch(1), must(s.Claim(ctx, 1)))
+
+	evict("allkeys-random")
+	s.evictions.askedAt = time.Time{}
+	equal(t, "a busy writer notices", true, errors.Is(s.tryApply(1, 2), connectors.ErrCursorMoved))
+	equal(t, "the cursor", epoch(0), must(s.Claim(ctx, 1)))
+	s.apply(0, 2, rows...)
+	equal(t, "the cursor after the resync", epoch(2), must(s.Claim(ctx, 1)))
+
+	t.Log("while no writer runs")
+	record := must(client.HGetAll(ctx, s.recordKey).Result())
+	evict("allkeys-random")
+	must(client.HSet(ctx, s.recordKey, record).Result())
+	s = openTester(t, Config{URL: server.URL()}, layout)
+	equal(t, "the next writer's cursor", epoch(0), must(s.Claim(ctx, 2)))
+	equal(t, "the counters", map[string]int64{"eviction_resyncs": 1}, s.Counters())
+
+	t.Log("of the record itself")
+	s.apply(0, 3, rows...)
+	must(client.Del(ctx, s.recordKey).Result())
+	equal(t, "the cursor without a record", epoch(0), must(s.Claim(ctx, 2)))
+}
+
+func TestResyncsForEvictionsGrowRarer(t *testing.T) {
+	var w evictionWatch
+	var gaps []time.Duration
+	start := time.Now()
+	for last, now := start, start; now.Sub(start) < 32*time.Minute; now = now.Add(time.Second) {
+		if w.mayMend(now) {
+			gaps, last = append(gaps, now.Sub(last)/time.Second), now
+		}
+	}
+	equal(t, "the seconds between them", []time.Duration{0, 5, 10, 20, 40, 80, 160, 320, 600, 600}, gaps)
+	equal(t, "one after a quiet hour", true, w.mayMend(start.Add(2*time.Hour)) && w.gap == leastMendGap)
+}
+
+func TestAValueOf64MBArrivesOrIsNamed(t *testing.T) {
+	ctx, server := t.Context(), testenv.StartRedis(t)
+	client, value := server.Client(t), strings.Repeat("0123456789abcdef", 4<<20)
+	s := claimed(t, Config{URL: server.URL()}, itemLayout)
+	s.apply(0, 1)
+	rows := append(s.items(3, "small"), s.put(intField(7), []byte(value)))
+	for setting, usual := range map[string]string{"proto-max-bulk-len": "512mb", "client-query-buffer-limit": "1gb"} {
+		must(client.ConfigSet(ctx, setting, "8mb").Result())
+		wantSetup(t, s.tryApply(1, 2, rows...), `"item:7" was being given 64 MiB`, setting)
+		equal(t, "the cursor", epoch(1), s.claimAgain())
+		must(client.ConfigSet(ctx, setting, usual).Result())
+	}
+	s.apply(1, 2, rows...)
+	if s.scan()["item:7"]["name"] != value {
+		t.Fatal("the value is not whole")
+	}
 }

@@ -13,7 +13,7 @@ import (
 	"millrace/internal/row"
 )
 
-// emptyRowField keeps a row of NULLs in being, since Redis has no empty hash. write.lua adds it.
+// emptyRowField keeps a row of NULLs in being, since Redis has no empty hash. store.lua adds it.
 const emptyRowField = "_"
 
 // hashFormat keeps a row as a hash. A Record.Value is a MessagePack string for each column, or

@@ -28,9 +28,9 @@ type LookupConfig struct {
 	Zone *time.Location
 }
 
-// Lookup is a connectors.Lookup on one Redis node. It reads keys as a Sink writes them.
+// Lookup is a connectors.Lookup on Redis. It reads keys as a Sink writes them.
 type Lookup struct {
-	node
+	*deployment
 	table      row.Table
 	keys       *keys
 	formatName string
@@ -53,7 +53,7 @@ func OpenLookup(config LookupConfig, table row.Table) (*Lookup, error) {
 	if l.keys, err = newKeys(config.Key, layout); err != nil {
 		return nil, err
 	}
-	if l.node, err = openNode(config.URL, lookupCommands, config.Key.glob()); err != nil {
+	if l.deployment, err = openDeployment(config.URL, lookupCommands, config.Key.glob()); err != nil {
 		return nil, err
 	}
 	return l, nil

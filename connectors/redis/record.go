@@ -1,8 +1,10 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +29,8 @@ type record struct {
 	fence  connectors.Fence
 	stamp  string
 	cursor connectors.Cursor
+	// evicted is 0 where the record lacks evictedField.
+	evicted int64
 }
 
 // claimScript takes the record over if its owner and fence are still the ones that were read.
@@ -40,15 +44,24 @@ if stored[1] ~= owner then redis.call('HSET', record, 'cursor', '{}') end
 return 1`)
 
 func (s *Sink) readRecord(ctx context.Context) (record, error) {
-	fields, err := s.client.HGetAll(ctx, s.recordKey).Result()
+	// On a cluster the hash has thousands of other fields.
+	names := []string{"owner", "fence", "stamp", "cursor", evictedField}
+	values, err := s.client.HMGet(ctx, s.recordKey, names...).Result()
 	if err != nil && !isWrongType(err) {
 		return record{}, s.classify(err)
+	}
+	fields := map[string]string{}
+	for i, value := range values {
+		if text, found := value.(string); found {
+			fields[names[i]] = text
+		}
 	}
 	if err == nil && len(fields) == 0 {
 		return record{}, nil
 	}
 	fence, err := strconv.ParseUint(fields["fence"], 10, 64)
 	stored := record{owner: fields["owner"], fence: connectors.Fence(fence), stamp: fields["stamp"]}
+	stored.evicted, _ = strconv.ParseInt(fields[evictedField], 10, 64)
 	if errors.Join(err, json.Unmarshal([]byte(fields["cursor"]), &stored.cursor)) != nil || stored.stamp == "" {
 		return record{}, &connectors.SetupError{
 			Cause:  fmt.Sprintf("the key %q in %s is not a record that millrace wrote", s.recordKey, s.server()),
@@ -58,7 +71,13 @@ func (s *Sink) readRecord(ctx context.Context) (record, error) {
 	return stored, nil
 }
 
-func isWrongType(err error) bool { return goredis.HasErrorPrefix(err, "WRONGTYPE") }
+func encodeCursor(cursor connectors.Cursor) ([]byte, error) {
+	encoded, err := json.Marshal(cursor)
+	if err != nil {
+		return nil, fmt.Errorf("encode the cursor: %w", err)
+	}
+	return encoded, nil
+}
 
 // Cursor implements connectors.Sink.
 func (s *Sink) Cursor(ctx context.Context) (connectors.Cursor, error) {
@@ -76,8 +95,11 @@ func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cu
 		case stored.fence > fence:
 			return connectors.Cursor{}, &connectors.FencedError{By: stored.fence}
 		case stored.stamp != "" && stored.fence == fence && stored.owner == s.layout.Owner:
-			s.held = stored
-			return stored.cursor, nil
+			return s.hold(ctx, stored)
+		}
+		// Check is passed over for a server that is down at the start.
+		if _, err := s.checkMode(ctx); err != nil {
+			return connectors.Cursor{}, err
 		}
 		// The next turn reads who won.
 		err = claimScript.Run(ctx, s.client, []string{s.recordKey},
@@ -88,46 +110,107 @@ func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cu
 	}
 }
 
+// hold takes up a record that this writer has claimed, and returns the cursor that the rows bear out.
+func (s *Sink) hold(ctx context.Context, claimed record) (connectors.Cursor, error) {
+	if claimed.stamp != s.held.stamp {
+		s.guards = nil
+	}
+	s.held = claimed
+	s.claimed.Store(true)
+	if s.mode == cluster {
+		if err := s.claimGuards(ctx); err != nil {
+			return connectors.Cursor{}, err
+		}
+	}
+	if err := s.noticeEvictions(ctx); err != nil {
+		return connectors.Cursor{}, err
+	}
+	return s.held.cursor, nil
+}
+
+var (
+	//go:embed commit.lua
+	commitSource string
+	commitScript = goredis.NewScript(commitSource)
+)
+
+// commitFields stores a cursor and further names and values in the record, if that is still the held one.
+func (s *Sink) commitFields(ctx context.Context, to connectors.Cursor, fields ...any) error {
+	cursor, err := encodeCursor(to)
+	if err != nil {
+		return err
+	}
+	stamp := rand.Text()
+	arguments := append([]any{uint64(s.held.fence), s.held.stamp, stamp, "cursor", cursor}, fields...)
+	written, err := commitScript.Run(ctx, s.client, []string{s.recordKey}, arguments...).Bool()
+	if err != nil {
+		return s.classify(err)
+	}
+	if !written {
+		return s.explainRefusal(ctx)
+	}
+	s.held.stamp, s.held.cursor = stamp, to
+	return nil
+}
+
 // readOwnRecord reads the record, and refuses keys that are not this sink's to take.
 func (s *Sink) readOwnRecord(ctx context.Context) (record, error) {
 	const remedy = "give the sink another key prefix, or set adopt: true to let it overwrite and delete such keys"
-	stored, err := s.readRecord(ctx)
-	if err != nil || s.layout.Adopt {
+	if s.layout.Adopt {
+		return s.readRecord(ctx)
+	}
+	stored, owner, key, err := s.readOwner(ctx)
+	switch {
+	case err != nil, owner == s.layout.Owner, owner == "" && key == "":
 		return stored, err
-	}
-	if stored.stamp == "" {
-		key, err := s.anyKey(ctx)
-		if err != nil || key == "" {
-			return stored, err
-		}
-		// A writer may have claimed the sink and written that key during the search.
-		if stored, err = s.readRecord(ctx); err != nil {
-			return stored, err
-		}
-		if stored.stamp == "" {
-			return stored, &connectors.SetupError{
-				Cause:  fmt.Sprintf("%s already has keys of this sink's pattern, such as %q, and no record that millrace wrote them", s.server(), key),
-				Remedy: remedy,
-			}
-		}
-	}
-	if stored.owner != s.layout.Owner {
+	case owner == "":
 		return stored, &connectors.SetupError{
-			Cause:  fmt.Sprintf("the keys %q in %s belong to the sink %s", s.keys.template.glob(), s.server(), stored.owner),
+			Cause:  fmt.Sprintf("%s already has keys of this sink's pattern, such as %q, and no record that millrace wrote them", s.server(), key),
 			Remedy: remedy,
 		}
 	}
-	return stored, nil
+	return stored, &connectors.SetupError{
+		Cause:  fmt.Sprintf("the keys %q in %s belong to the sink %s", s.keys.template.glob(), s.server(), owner),
+		Remedy: remedy,
+	}
 }
 
-// explainRefusal says why the stored record is not the held one.
-func (s *Sink) explainRefusal(ctx context.Context) error {
+// readOwner reads the record and says whose the keys are. Where no one is known to own them, key is one of them, if there is any.
+func (s *Sink) readOwner(ctx context.Context) (stored record, owner, key string, err error) {
+	if stored, err = s.readRecord(ctx); err != nil || stored.stamp != "" {
+		return stored, stored.owner, "", err
+	}
+	if s.claimed.Load() {
+		// The record was evicted or deleted under this writer's eyes, and any keys that are left are its own.
+		return stored, s.layout.Owner, "", nil
+	}
+	if key, err = s.anyKey(ctx); err != nil || key == "" {
+		return stored, "", "", err
+	}
+	// A writer may have claimed the sink and written that key during the search.
+	if stored, err = s.readRecord(ctx); err != nil || stored.stamp != "" || s.mode != cluster {
+		return stored, stored.owner, key, err
+	}
+	// The record's node may have lost it, while the others have their keys.
+	texts, err := s.readGuards(ctx, []slot{slotOf(key)})
+	return stored, parseGuard(texts[slotOf(key)]).owner, key, err
+}
+
+// checkHeld says how the stored record differs from the held one, if it does.
+func (s *Sink) checkHeld(ctx context.Context) error {
 	stored, err := s.readRecord(ctx)
 	switch {
 	case err != nil:
 		return err
 	case stored.fence > s.held.fence:
 		return &connectors.FencedError{By: stored.fence}
+	case stored.stamp != s.held.stamp:
+		return connectors.ErrCursorMoved
 	}
-	return connectors.ErrCursorMoved
+	return nil
+}
+
+// explainRefusal says why a write was refused.
+func (s *Sink) explainRefusal(ctx context.Context) error {
+	return cmp.Or(s.checkHeld(ctx), connectors.ErrCursorMoved)
 }

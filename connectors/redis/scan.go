@@ -29,16 +29,19 @@ func (s *Sink) Scan(ctx context.Context, keys [][]byte) iter.Seq2[connectors.Chu
 		pages = s.givenKeys(keys)
 	}
 	return func(yield func(connectors.Chunk, error) bool) {
+		var pace pace
 		for page, err := range pages {
-			var chunk connectors.Chunk
-			if err == nil {
-				chunk, err = s.readKeys(ctx, page)
+			for err == nil && len(page) > 0 {
+				some := page[:min(len(page), pace.next())]
+				var chunk connectors.Chunk
+				chunk, err = s.readKeys(ctx, some)
+				page = page[len(some):]
+				if pace.learn(chunk); len(chunk) > 0 && !yield(chunk, nil) {
+					return
+				}
 			}
 			if err != nil {
 				yield(nil, err)
-				return
-			}
-			if len(chunk) > 0 && !yield(chunk, nil) {
 				return
 			}
 		}
@@ -65,16 +68,24 @@ func (s *Sink) givenKeys(keys [][]byte) iter.Seq2[[]string, error] {
 
 // storedKeys yields, in pages that may be empty, the keys that the template could have produced.
 func (s *Sink) storedKeys(ctx context.Context) iter.Seq2[[]string, error] {
-	return func(yield func([]string, error) bool) {
-		if template := s.keys.template; len(template.placeholders) == 0 {
+	switch template := s.keys.template; {
+	case len(template.placeholders) == 0:
+		return func(yield func([]string, error) bool) {
 			if life, err := s.client.PTTL(ctx, template.literals[0]).Result(); err != nil || life != isGone {
 				yield([]string{template.literals[0]}, s.classify(err))
 			}
-			return
 		}
+	case s.mode == cluster:
+		return s.clusterKeys(ctx)
+	}
+	return s.serverKeys(ctx, s.client.(*goredis.Client))
+}
+
+func (s *Sink) serverKeys(ctx context.Context, server *goredis.Client) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
 		// A SCAN cursor means nothing to a restarted server. On one connection a restart is an
 		// error, where the pool would go on and skip keys.
-		conn := s.client.Conn()
+		conn := server.Conn()
 		defer func() { _ = conn.Close() }()
 		glob := s.keys.template.glob()
 		for cursor := uint64(0); ; {

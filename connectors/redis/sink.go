@@ -5,9 +5,8 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"sync/atomic"
 	"time"
-
-	goredis "github.com/redis/go-redis/v9"
 
 	"millrace/connectors"
 )
@@ -28,9 +27,9 @@ type Config struct {
 	TTL time.Duration
 }
 
-// Sink is a connectors.Sink on one Redis node.
+// Sink is a connectors.Sink on Redis.
 type Sink struct {
-	node
+	*deployment
 	layout     connectors.Layout
 	keys       *keys
 	format     format
@@ -42,6 +41,12 @@ type Sink struct {
 
 	// held is the record as this writer last read or wrote it. Only Claim and Apply use it.
 	held record
+	// guards is the writer's hold on a cluster's slots, or nil if they are yet to be taken over.
+	guards    *guards
+	evictions evictionWatch
+	// claimed says that this writer has held the record.
+	claimed         atomic.Bool
+	evictionResyncs atomic.Int64
 }
 
 var _ connectors.Sink = (*Sink)(nil)
@@ -63,21 +68,29 @@ func Open(config Config, layout connectors.Layout) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	node, err := openNode(config.URL, neededCommands, config.Key.glob(), reservedPrefix+"*")
+	target, err := parseURL(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	commands := neededCommands
+	if target.mode == cluster {
+		commands += " " + listingCommands
+	}
+	d, err := target.connect(commands, config.Key.glob(), reservedPrefix+"*")
 	if err != nil {
 		return nil, err
 	}
 	return &Sink{
-		node: node, layout: layout, keys: keys, format: format, formatName: config.Format,
+		deployment: d, layout: layout, keys: keys, format: format, formatName: config.Format,
 		ttl:         config.TTL.Truncate(time.Millisecond),
 		recordKey:   recordPrefix + config.Key.glob(),
-		fingerprint: fingerprint(config, layout, node.client.Options()),
+		fingerprint: fingerprint(config, layout, target),
 	}, nil
 }
 
-func fingerprint(config Config, layout connectors.Layout, options *goredis.Options) string {
+func fingerprint(config Config, layout connectors.Layout, target *target) string {
 	text := fmt.Appendf(nil, "redis/1 %q %d %q %v %s %d %q",
-		options.Addr, options.DB, config.Key.literals, layout.Key, config.Format, config.TTL, layout.Zone)
+		target.identity(), target.options.DB, config.Key.literals, layout.Key, config.Format, config.TTL, layout.Zone)
 	for _, column := range layout.Columns {
 		text = fmt.Appendf(text, " %q %s", column.Name, column.Type.Identity())
 	}
@@ -86,20 +99,25 @@ func fingerprint(config Config, layout connectors.Layout, options *goredis.Optio
 
 // Overlaps reports whether two sinks could write one key at the same address and database.
 func (s *Sink) Overlaps(other *Sink) bool {
-	a, b := s.client.Options(), other.client.Options()
-	return a.Addr == b.Addr && a.DB == b.DB && (s.recordKey == other.recordKey || intersects(s.keys.pattern, other.keys.pattern))
+	return s.sharesKeysWith(other.target) && (s.recordKey == other.recordKey || intersects(s.keys.pattern, other.keys.pattern))
 }
 
 // Traits implements connectors.Sink.
 func (s *Sink) Traits() connectors.Traits {
-	return connectors.Traits{
-		Fingerprint: s.fingerprint, AtomicRecords: atomicRecords, AtomicBytes: atomicBytes,
-		Expires: s.ttl > 0, ScanRepeats: true,
+	traits := connectors.Traits{Fingerprint: s.fingerprint, Expires: s.ttl > 0, ScanRepeats: true}
+	if s.mode != cluster {
+		traits.AtomicRecords, traits.AtomicBytes = atomicRecords, atomicBytes
 	}
+	return traits
 }
 
 // NewCodec implements connectors.Sink.
 func (s *Sink) NewCodec() connectors.Codec { return codec{s.keys, s.format} }
 
-// Counters implements connectors.Sink. Redis holds every value as it is, so there are none.
-func (*Sink) Counters() map[string]int64 { return nil }
+// Counters implements connectors.Sink.
+func (s *Sink) Counters() map[string]int64 {
+	if count := s.evictionResyncs.Load(); count > 0 {
+		return map[string]int64{"eviction_resyncs": count}
+	}
+	return nil
+}

@@ -32,22 +32,32 @@ func TestContract(t *testing.T) {
 		"hash": {}, "json": {Format: "json"}, "hash with ttl": {TTL: time.Hour}, "json with ttl": {Format: "json", TTL: time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
-			connectortest.Sink(t, connectortest.Subject{Single: true, NewStore: func(t *testing.T) connectortest.Store {
-				server, prefix := testenv.SharedRedis(t), `[*\?]`+rand.Text()
-				return connectortest.Store{
-					Open: func(layout connectors.Layout) connectors.Sink {
-						text := prefix
-						for _, column := range layout.Key {
-							text += ":{" + layout.Columns[column].Name + "}"
-						}
-						config.URL, config.Key = server.URL(), must(ParseTemplate(text))
-						return must(Open(config, layout))
-					},
-					Plant: func(connectors.Layout) { must(server.Client(t).HSet(t.Context(), prefix+":99", "a", "b").Result()) },
-				}
-			}})
+			config.URL = testenv.SharedRedis(t).URL()
+			testContract(t, config)
 		})
 	}
+}
+
+// contractPrefix starts every key of the suite, and has the characters that a glob would misread.
+const contractPrefix = `item:[*\?]`
+
+func testContract(t *testing.T, config Config) {
+	planter := must(openDeployment(config.URL, ""))
+	defer planter.Close()
+	connectortest.Sink(t, connectortest.Subject{Single: true, NewStore: func(t *testing.T) connectortest.Store {
+		prefix := contractPrefix + rand.Text()
+		return connectortest.Store{
+			Open: func(layout connectors.Layout) connectors.Sink {
+				text := prefix
+				for _, column := range layout.Key {
+					text += ":{" + layout.Columns[column].Name + "}"
+				}
+				config.Key = must(ParseTemplate(text))
+				return must(Open(config, layout))
+			},
+			Plant: func(connectors.Layout) { must(planter.client.HSet(t.Context(), prefix+":99", "a", "b").Result()) },
+		}
+	}})
 }
 
 func epoch(n uint64) connectors.Cursor {

@@ -75,11 +75,21 @@ func namespaceOf(c *topology.Connection) string {
 	case topology.Redis:
 		database := strings.Trim(u.Path, "/")
 		if u.Scheme == "unix" {
-			server, database = "redis://"+path.Clean(u.Path), ""
+			return "redis://" + path.Clean(u.Path) + "/" + cmp.Or(u.Query().Get("db"), "0")
 		}
-		return server + "/" + cmp.Or(u.Query().Get("db"), database, "0")
+		return redisServer(u) + "/" + cmp.Or(u.Query().Get("db"), database, "0")
 	}
 	return server
+}
+
+// redisServer names a cluster by the first of its seeds, and a primary by its first sentinel and its name.
+func redisServer(u *url.URL) string {
+	port, master := usualPorts[u.Scheme], u.Query().Get("master_name")
+	if master != "" {
+		port, master = redis.SentinelPort, "/"+url.PathEscape(master)
+	}
+	seed := net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), port))
+	return "redis://" + firstHost(append(u.Query()["addr"], seed)) + master
 }
 
 // locate returns a shape without columns for the dataset that a connection's server calls stored.

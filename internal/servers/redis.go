@@ -12,6 +12,8 @@ type RedisOptions struct {
 	Dir string
 	// Flags are added to the server's command line, such as "--maxmemory", "1mb".
 	Flags []string
+	// Sentinel, unless empty, is the configuration of a sentinel to start instead.
+	Sentinel string
 }
 
 // StartRedis starts a server that saves nothing, so it is empty after a restart.
@@ -28,6 +30,13 @@ func StartRedis(ctx context.Context, options RedisOptions) (*Server, error) {
 		arguments: append([]string{"--bind", loopback, "--dir", options.Dir, "--save", "", "--appendonly", "no"}, options.Flags...),
 		logFile:   filepath.Join(options.Dir, "redis.log"),
 		readyText: "Ready to accept connections",
+	}
+	if options.Sentinel != "" {
+		config := filepath.Join(options.Dir, "sentinel.conf")
+		if err := os.WriteFile(config, []byte(options.Sentinel), 0o600); err != nil {
+			return nil, err
+		}
+		server.arguments, server.readyText = append([]string{config, "--sentinel"}, server.arguments...), "+monitor master"
 	}
 	if err := server.startOnFreePort(ctx, func(port string) []string { return []string{"--port", port} }); err != nil {
 		return nil, err
