@@ -25,6 +25,9 @@ type Failures interface {
 	// again since. It returns how many went.
 	Remove(ctx context.Context, failures []Failure) (int, error)
 	Count(ctx context.Context) (retrying, dead int64, err error)
+	// Lost reports whether an Add or a Count has found, since it was last asked, that the server has
+	// forgotten failures which were listed. It does no I/O.
+	Lost() bool
 	// Drop removes both lists.
 	Drop(ctx context.Context) error
 	Close() error

@@ -43,6 +43,7 @@ func TestExampleArticles(t *testing.T) {
 	})
 }
 
+// Hazard 49.
 func TestOtherClientsWritesReachTheIndex(t *testing.T) {
 	t.Parallel()
 	p := newSharedPosts(t)
@@ -104,6 +105,7 @@ func TestAGatewayKilledBetweenItsWritesLosesNothing(t *testing.T) {
 	running.awaitIndex("both notes", func(x status.Index) bool { return x.Requeued[status.ByNote] >= 2 })
 }
 
+// Hazard 44.
 func TestFailingKeysGoToTheDeadListAndVerifyMends(t *testing.T) {
 	t.Parallel()
 	testenv.EachSearch(t, func(t *testing.T, search *testenv.Search) {
@@ -121,6 +123,10 @@ func TestFailingKeysGoToTheDeadListAndVerifyMends(t *testing.T) {
 		contains(t, p.ask(3, "dead", "replay", "press", "bad/1"), p.index+"/bad/1 stays", "0 records replayed, 1 kept")
 		contains(t, p.ask(2, "dead", "replay", "press", postKey(1)), "has no record")
 		contains(t, p.ask(3, "verify", "press"), "24 rows, 4 differing", "missing   bad3  refused:")
+		must(t, p.redis.Client(t).FlushAll(ctx).Err())
+		running.awaitIndex("the flushed list to be found again", func(x status.Index) bool {
+			return x.Requeued[status.ByComparison] >= 4 && x.Dead == 4 && x.Retrying == 0
+		})
 
 		// One is corrected unannounced and replayed, one through the gateway, and two are deleted.
 		p.hbase.Put(t, p.stored, "bad/1", testenv.HBaseCells{"d:rank": "1"})

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	_ "embed"
@@ -32,6 +33,8 @@ type Failures struct {
 	// entries is a hash by row key. Each of its keys is in one of two sorted sets: retry, scored by
 	// when it is due, or dead, where all score 0 and so sort by their bytes.
 	entries, retry, dead string
+	mark                 string
+	marks                markWatch
 
 	maxRetrying, maxDead int
 	patience             time.Duration
@@ -47,7 +50,7 @@ func OpenFailures(url, name string) (*Failures, error) {
 	}
 	prefix := failuresPrefix + "{" + name + "}:"
 	return &Failures{
-		deployment: d, name: name, entries: prefix + "entries", retry: prefix + "retry", dead: prefix + "dead",
+		deployment: d, name: name, entries: prefix + "entries", retry: prefix + "retry", dead: prefix + "dead", mark: prefix + "mark",
 		maxRetrying: maxRetrying, maxDead: maxDead, patience: failuresPatience,
 	}, nil
 }
@@ -63,11 +66,11 @@ func (f *Failures) Check(ctx context.Context) error {
 	return f.checkEviction(ctx, "the retry list and the dead list", false)
 }
 
-// run gives a script the three keys.
+// run gives a script the four keys.
 func (f *Failures) run(ctx context.Context, script *goredis.Script, args ...any) *goredis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, f.patience)
 	defer cancel()
-	reply := script.Run(ctx, f.client, []string{f.entries, f.retry, f.dead}, args...)
+	reply := script.Run(ctx, f.client, []string{f.entries, f.retry, f.dead, f.mark}, args...)
 	reply.SetErr(f.classify(reply.Err()))
 	return reply
 }
@@ -83,14 +86,19 @@ func (f *Failures) Add(ctx context.Context, failures []connectors.Failure) error
 	var full error
 	revision := rand.Text()
 	for some := range slices.Chunk(failures, failuresPerCall) {
-		args := []any{f.maxRetrying, f.maxDead}
+		args := []any{f.maxRetrying, f.maxDead, revision}
 		for _, failure := range some {
 			failure.Revision = revision
 			args = append(args, failure.Key, encodeFailure(failure))
 		}
-		switch outcome, err := f.run(ctx, addScript, args...).StringSlice(); {
-		case err != nil:
+		note := f.marks.expect()
+		reply, err := f.run(ctx, addScript, args...).StringSlice()
+		if err != nil {
 			return err
+		}
+		found := parseMark(reply[0], reply[1])
+		note(found, mark{cmp.Or(found.birth, revision), found.serial + 1})
+		switch outcome := reply[2:]; {
 		case len(outcome) == 0:
 		case outcome[0] == "unknown":
 			return unknownEntry([]byte(outcome[1]))
@@ -197,17 +205,23 @@ func (f *Failures) Remove(ctx context.Context, failures []connectors.Failure) (r
 }
 
 var (
-	countScript = goredis.NewScript(`return {redis.call('ZCARD', KEYS[2]), redis.call('ZCARD', KEYS[3])}`)
-	dropScript  = goredis.NewScript(`return redis.call('UNLINK', unpack(KEYS))`)
+	countScript = goredis.NewScript(`return {
+  redis.call('ZCARD', KEYS[2]), redis.call('ZCARD', KEYS[3]), redis.call('HGET', KEYS[4], 'birth') or '', redis.call('HGET', KEYS[4], 'serial') or '0'}`)
+	dropScript = goredis.NewScript(`return redis.call('UNLINK', unpack(KEYS))`)
 )
 
 // Count implements connectors.Failures.
 func (f *Failures) Count(ctx context.Context) (retrying, dead int64, err error) {
-	counts, err := f.run(ctx, countScript).Int64Slice()
+	note := f.marks.expect()
+	reply, err := f.run(ctx, countScript).Slice()
 	if err != nil {
 		return 0, 0, err
 	}
-	return counts[0], counts[1], nil
+	found := parseMark(fmt.Sprint(reply[2]), fmt.Sprint(reply[3]))
+	note(found, found)
+	retrying, _ = reply[0].(int64)
+	dead, _ = reply[1].(int64)
+	return retrying, dead, nil
 }
 
 // Drop implements connectors.Failures.

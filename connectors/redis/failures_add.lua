@@ -1,5 +1,6 @@
--- Lists failures. ARGV holds the two lists' limits, and then a key and an entry for each failure.
--- It returns {'unknown', key} at an entry that it cannot read, or else {'full', list} if some did not fit, or else {}.
+-- Lists failures. ARGV holds the two lists' limits, a birth for a new mark, and then a key and an entry for each failure.
+-- It returns the mark's birth and serial as it found them. Then follow 'unknown' and a key at an entry that it cannot
+-- read, or else 'full' and a list if some did not fit.
 local entries, lists = KEYS[1], {retry = KEYS[2], dead = KEYS[3]}
 local limits = {retry = tonumber(ARGV[1]), dead = tonumber(ARGV[2])}
 
@@ -28,17 +29,20 @@ local function merge(old, new)
   }
 end
 
-local outcome = {}
-for i = 3, #ARGV, 2 do
+local birth, serial = redis.call('HGET', KEYS[4], 'birth'), redis.call('HGET', KEYS[4], 'serial') or '0'
+redis.call('HSET', KEYS[4], 'birth', birth or ARGV[3], 'serial', string.format('%d', serial + 1))
+
+local outcome = {birth or '', serial}
+for i = 4, #ARGV, 2 do
   local key, f = ARGV[i], parse(ARGV[i + 1])
   local stored = redis.call('HGET', entries, key)
   local old = stored and parse(stored)
-  if stored and not old then return {'unknown', key} end
+  if stored and not old then return {outcome[1], serial, 'unknown', key} end
   if old then f = merge(old, f) end
 
   local joins = not old or old.list ~= f.list
   if joins and redis.call('ZCARD', lists[f.list]) >= limits[f.list] then
-    outcome = {'full', f.list}
+    outcome[3], outcome[4] = 'full', f.list
   else
     redis.call('HSET', entries, key,
       table.concat({'1', f.revision, f.generation, f.version, f.attempts, f.since, f.due, f.list, f.reason}, ' '))

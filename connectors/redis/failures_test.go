@@ -180,3 +180,35 @@ func TestFailuresOnATroubledServer(t *testing.T) {
 	f.patience = time.Minute
 	equal(t, "Drop", nil, f.Drop(ctx))
 }
+
+func TestLostListsAreNoticedByEveryoneWhoKnewThem(t *testing.T) {
+	ctx, url, name := t.Context(), testenv.SharedRedis(t).URL(), rand.Text()
+	adder, watcher := openFailures(t, url, name), openFailures(t, url, name)
+	wantLost := func(want bool, dead int64) {
+		t.Helper()
+		for _, f := range []*Failures{adder, watcher} {
+			wantCounts(t, f, 0, dead)
+			equal(t, "lost", want, f.Lost())
+		}
+	}
+	var stored map[string]string
+	must(0, json.Unmarshal(must(os.ReadFile("testdata/failures-mark-v1.json")), &stored))
+	wantLost(false, 0)
+	must(adder.client.HSet(ctx, adder.mark, stored).Result())
+	add(t, adder, failure{Key: []byte("a"), Dead: true})
+	wantLost(false, 1)
+	equal(t, "the mark", map[string]string{"birth": stored["birth"], "serial": "42"}, must(adder.client.HGetAll(ctx, adder.mark).Result()))
+
+	t.Log("the server goes back to before the last Add")
+	must(adder.client.HSet(ctx, adder.mark, stored).Result())
+	wantLost(true, 1)
+	wantLost(false, 1)
+
+	t.Log("it is flushed, and more is added than it ever had")
+	must(adder.client.Del(ctx, adder.entries, adder.dead, adder.mark).Result())
+	for range 50 {
+		add(t, adder, failure{Key: []byte("b"), Dead: true})
+	}
+	wantLost(true, 1)
+	wantLost(false, 1)
+}

@@ -208,6 +208,10 @@ func (w *Worker) watchLedger(ctx context.Context) error {
 
 func (w *Worker) watchLists(ctx context.Context) error {
 	retrying, dead, err := w.Failures.Count(ctx)
+	if w.Failures.Lost() {
+		w.Log.Warn("Redis has lost keys of the retry list or the dead list, so the whole table will be compared")
+		w.skipped.Store(true)
+	}
 	if err == nil {
 		w.observe(func(o *observations) {
 			o.retrying, o.dead, o.newlyDead = retrying, dead, o.growth.See(time.Now(), dead)
