@@ -38,13 +38,18 @@ type posts struct {
 
 func newPosts(t *testing.T, broker *testenv.Kafka, search *testenv.Search) *posts {
 	t.Helper()
+	return newPostsIn(t, testenv.SharedHBase(t), broker, search)
+}
+
+func newPostsIn(t *testing.T, hbase *testenv.HBase, broker *testenv.Kafka, search *testenv.Search) *posts {
+	t.Helper()
 	must(t, listSources())
 	p := &posts{
 		project: &project{
 			t: t, redis: testenv.StartRedis(t, "--user", "app", "on", ">"+redisPassword, "~*", "+@all"),
 			name: "press", fileName: "press.yaml", dir: t.TempDir(), addr: testenv.FreeAddr(t), env: []string{"REDIS_PASSWORD=" + redisPassword},
 		},
-		hbase: testenv.SharedHBase(t), broker: broker, search: search, index: search.NewName(t), searchURL: search.URL,
+		hbase: hbase, broker: broker, search: search, index: search.NewName(t), searchURL: search.URL,
 		tableOptions: "sweep: 1h", fields: "title: keyword, rank: long", indexOptions: "repair: {every: 200ms, attempts: 3}",
 	}
 	p.state, p.stored = filepath.Join(p.dir, "state"), p.hbase.TableName()

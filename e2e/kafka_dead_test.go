@@ -24,6 +24,7 @@ func (c *clicks) sendWide() {
 	c.sent++
 }
 
+// Hazard 40.
 func TestKafkaDeadListFromRecordToReplay(t *testing.T) {
 	t.Parallel()
 	c := newClicks(t, clickLake, clickTopic)

@@ -136,6 +136,7 @@ func badQueryIsRejected(x subject) {
 	}
 }
 
+// Hazard 45.
 func TestStaleWriteDoesNotReviveADeletedDocument(t *testing.T) {
 	testenv.EachSearch(t, func(t *testing.T, s *testenv.Search) {
 		x := newSubject(t, s)

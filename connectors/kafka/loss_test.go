@@ -15,6 +15,7 @@ import (
 	"millrace/internal/testenv"
 )
 
+// Hazard 39.
 func TestDeletedOffsetsStopTheRead(t *testing.T) {
 	b := newBench(t, 2)
 	source := b.open(Table{})

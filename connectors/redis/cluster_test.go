@@ -28,6 +28,7 @@ func TestCluster(t *testing.T) {
 		test func(*testing.T, *testenv.RedisGroup)
 	}{
 		{"stored format 1", storedCluster},
+		{"discovery", discovery},
 		{"a write that breaks off", brokenWrite},
 		{"a flush of each node", flushOfEachNode},
 		{"a slot on the move", movingSlot},
@@ -85,6 +86,15 @@ func storedCluster(t *testing.T, g *testenv.RedisGroup) {
 	for _, node := range g.Primaries {
 		equal(t, "the keys that Erase leaves", []string{}, must(node.Admin.Keys(t.Context(), "*").Result()))
 	}
+}
+
+func discovery(t *testing.T, g *testenv.RedisGroup) {
+	loadedCluster(t, g)
+	g.Grant(t, "~* "+discoverCommands+" "+routingCommands)
+	defer g.Grant(t, documented(t, "a sink", anyOnCluster, sinkOnCluster))
+	families := must(Discover(t.Context(), urlOf(g), nil))
+	equal(t, "the families", 1, len(families))
+	equal(t, "the keys of "+families[0].Name, clusterItems, *families[0].Rows)
 }
 
 func brokenWrite(t *testing.T, g *testenv.RedisGroup) {

@@ -7,11 +7,14 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"io"
 	"net"
 	"net/http/httptest"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -314,4 +317,32 @@ func TestAValueOf64MBArrivesOrIsNamed(t *testing.T) {
 	if s.scan()["item:7"]["name"] != value {
 		t.Fatal("the value is not whole")
 	}
+}
+
+// Hazard 51, where a name or a balancer leads to the primary, and open connections stay with the old one.
+func TestAWriterLeavesAPrimaryThatAnswersReadOnly(t *testing.T) {
+	ctx, old, next := t.Context(), testenv.StartRedis(t), testenv.StartRedis(t)
+	var primary atomic.Pointer[testenv.Redis]
+	primary.Store(old)
+	front := must(net.Listen("tcp", "127.0.0.1:0"))
+	var forwarding sync.WaitGroup
+	t.Cleanup(func() { _ = front.Close(); forwarding.Wait() })
+	forwarding.Go(func() {
+		for near, err := front.Accept(); err == nil; near, err = front.Accept() {
+			far := must(net.Dial("tcp", primary.Load().Addr))
+			for _, ends := range [][2]net.Conn{{near, far}, {far, near}} {
+				forwarding.Go(func() { _, _ = io.Copy(ends[0], ends[1]); _ = ends[0].Close() })
+			}
+		}
+	})
+	s := claimed(t, Config{URL: "redis://" + front.Addr().String()}, itemLayout)
+	s.apply(0, 1, s.items(2, "a")...)
+
+	primary.Store(next)
+	_, deadPort, _ := net.SplitHostPort(testenv.FreeAddr(t))
+	must(old.Client(t).Do(ctx, "replicaof", "127.0.0.1", deadPort).Result())
+	wantRetry(t, s.tryApply(1, 2, s.items(2, "b")...), "READONLY")
+	equal(t, "the new primary's cursor", epoch(0), s.claimAgain())
+	s.apply(0, 2, s.items(2, "b")...)
+	equal(t, "its key", "b", next.Client(t).HGet(ctx, "item:1", "name").Val())
 }

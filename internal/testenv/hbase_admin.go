@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -82,6 +83,35 @@ func (h *HBase) Split(t testing.TB, table, key string) {
 					return nil
 				})
 			}
+		}
+		return false
+	})
+}
+
+// TwoRegionServers are the settings of an HBase in which Move works.
+var TwoRegionServers = []string{
+	"hbase.regionservers=2", "hbase.regionserver.port=0", "hbase.master.wait.on.regionservers.mintostart=2", "hbase.master.wait.on.regionservers.maxtostart=2",
+}
+
+// Move returns once the region that holds a key is open on another server.
+func (h *HBase) Move(t testing.TB, table, key string) {
+	t.Helper()
+	var from string
+	Eventually(t, "a move in "+table, func() bool {
+		for _, r := range h.regions(t, table) {
+			if stop := string(r.info.EndKey); key < string(r.info.StartKey) || stop != "" && key >= stop {
+				continue
+			}
+			if from = cmp.Or(from, r.addr); r.addr != from {
+				return true
+			}
+			// A name ends with its hash, between dots. With no server named, the master picks another.
+			encoded := strings.TrimSuffix(r.name, ".")
+			region := &pb.RegionSpecifier{Type: pb.RegionSpecifier_ENCODED_REGION_NAME.Enum(), Value: []byte(encoded[strings.LastIndex(encoded, ".")+1:])}
+			h.do(t, func(ctx context.Context) error {
+				_, _ = h.admin.(gohbase.RPCClient).SendRPC(newAdminCall(ctx, "MoveRegion", pb.MustMarshal(region)))
+				return nil
+			})
 		}
 		return false
 	})

@@ -176,7 +176,7 @@ func readsAloneAreRepeated(t trial) {
 	}
 }
 
-// Asking after a lease would renew it, so the pause grows until the server says that one expired.
+// Asking after a lease would renew it, so the pause grows until the server says that one expired. Hazard 48.
 func leaseExpires(t trial) {
 	var expired atomic.Bool
 	t.tamper(func(_ hrpc.Call, result hrpc.RPCResult) bool {
