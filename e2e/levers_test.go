@@ -190,6 +190,7 @@ func TestRemovingFromAFile(t *testing.T) {
 	}
 	o.do(0, "resume", "store/hashes")
 	o.do(0, "verify", "store")
+	o.do(0, "verify", p.file())
 
 	elsewhere := office{project: p, server: testenv.FreeAddr(t)}
 	contains(t, elsewhere.do(2, "remove", p.file(), "--with-data", "--yes", "--state", p.state), "name that process with --server")

@@ -99,12 +99,19 @@ func verifySinks(cmd *cobra.Command, job *app.Job, client api.Client, repair boo
 		return slices.DeleteFunc(verdicts, func(v api.Verdict) bool { return v.Index }), err
 	}
 	verdicts, err := job.Verify(cmd.Context(), api.Target{}, catchUp)
+	verdicts = slices.DeleteFunc(verdicts, func(v api.Verdict) bool { return isRemoved(reports, v) })
 	for i := range verdicts {
 		if repair && differs(verdicts[i]) {
 			verdicts[i].Unrepaired = "only a running process can; start it, or use `millrace run --once --resnapshot`"
 		}
 	}
 	return verdicts, err
+}
+
+func isRemoved(reports []status.Report, v api.Verdict) bool {
+	return slices.ContainsFunc(reports, func(r status.Report) bool {
+		return r.Topology == v.Topology && slices.ContainsFunc(r.Sinks, func(s status.Sink) bool { return s.Name == v.Sink && s.State == status.Removed })
+	})
 }
 
 func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, source string) {

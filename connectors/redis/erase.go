@@ -2,9 +2,9 @@ package redis
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	"millrace/connectors"
 )
@@ -25,8 +25,12 @@ func (s *Sink) Erase(ctx context.Context) error {
 	case owner != s.layout.Owner:
 		return connectors.NotOwned(s.Place(), owner)
 	}
-	// Guards may have outlived a record, under a writer's fence, which follows the clock.
-	cursor, err := s.Claim(ctx, max(stored.fence+1, connectors.Fence(time.Now().UnixMicro())))
+	// A higher fence would shut the sink's own writer out for good, should this break off.
+	cursor, err := s.Claim(ctx, max(stored.fence, s.held.fence))
+	if fenced, ok := errors.AsType[*connectors.FencedError](err); ok && stored.stamp == "" {
+		// A cluster's guards have outlived the record.
+		cursor, err = s.Claim(ctx, fenced.By)
+	}
 	if err == nil {
 		err = s.Apply(ctx, func(func(connectors.Chunk, error) bool) {}, cursor, connectors.Cursor{})
 	}

@@ -42,12 +42,16 @@ func (l *largest) explain(err error) error {
 	if l.size == 0 || !refused && connectors.FailureOf(err) != status.Unreachable {
 		return err
 	}
-	return &connectors.SetupError{
+	explained := &connectors.SetupError{
 		Cause: fmt.Sprintf("%v, while the key %.200q was being given %s", err, l.key, humanize.IBytes(uint64(l.size))),
 		Remedy: fmt.Sprintf("if the server is up, set its proto-max-bulk-len and client-query-buffer-limit to at least %dmb, or leave the large column out of the view",
 			(l.size+atomicBytes)>>20+2),
 		Guess: !refused,
 	}
+	if refused {
+		return explained
+	}
+	return connectors.OfKind(status.Unreachable, explained)
 }
 
 // scanBytes is about how much one round trip of a scan reads.

@@ -33,11 +33,12 @@ func (k keeper) rehearse(ctx context.Context, wanted func(sink string) bool) (ou
 		if !wanted(sink.Name) {
 			continue
 		}
-		var truth reconcile.Rows
-		if witness, found := k.job.witnessOf(ctx, k.job.Planned.Sinks[i].View); found {
-			truth = witness.rows
-		}
-		outcome, err := k.task.Rehearse(ctx, sink.Name, truth)
+		outcome, err := k.task.Rehearse(ctx, sink.Name, func(target reconcile.Target, rows reconcile.Rows) (reconcile.Target, reconcile.Rows) {
+			if truth, found := k.job.witnessOf(ctx, k.job.Planned.Sinks[i].View); found {
+				rows = truth.rows
+			}
+			return withoutExpired(target, rows)
+		})
 		if err != nil {
 			return nil, within("sink "+sink.Name, err)
 		}

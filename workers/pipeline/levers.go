@@ -22,6 +22,8 @@ type levers struct {
 	// interrupted says that the turn must end, even if the sink has been resumed since.
 	interrupt   context.CancelFunc
 	interrupted bool
+	// holdsUp says that its view's topics are not read until it is back.
+	holdsUp bool
 
 	// A resync takes a ticket from resyncAsked. Once resyncAnswered reaches it, tally counts its rows.
 	resyncAsked, resyncAnswered uint64
@@ -185,11 +187,12 @@ func (c *courier) awaitTurn(reading context.Context) (context.Context, error) {
 	t, box := c.task, c.box
 	turn, interrupt := context.WithCancel(reading)
 	for waited := false; ; waited = true {
-		var free, awaited, removed bool
+		var free, awaited, removed, holdsUp, known bool
 		changed := t.shared.look(func() {
 			awaited, removed = box.View.Forgets && !box.tried, box.levers.removed && box.mark.Unplaced
+			holdsUp, known = box.View.Forgets && (box.mark.Unplaced || t.full(box)), box.levers.holdsUp
 			if free = !box.levers.halted(); free {
-				if box.levers.interrupt = interrupt; waited {
+				if box.levers.interrupt, box.levers.holdsUp = interrupt, false; waited {
 					box.report.Condition = status.Condition{State: status.Starting}
 				}
 			}
@@ -201,6 +204,8 @@ func (c *courier) awaitTurn(reading context.Context) (context.Context, error) {
 		case awaited:
 			// Streams go on as they do when the first claim fails.
 			t.shared.update(func() { box.tried = true })
+		case holdsUp != known:
+			t.shared.update(func() { box.levers.holdsUp = holdsUp })
 		case removed:
 			err = c.ask(reading, func() error { return t.place(box, connectors.Cursor{}) })
 		default:
@@ -270,8 +275,8 @@ func stopped(boxes []*outbox) error {
 		case box.levers.removed:
 		case box.report.State == status.Stopped:
 			return fmt.Errorf("sink %s has stopped: %s", box.Name, box.report.Error)
-		case box.levers.halted() && box.View.Forgets:
-			return fmt.Errorf("sink %s is paused; `millrace resume` lets it go on", box.Name)
+		case box.levers.halted() && box.levers.holdsUp:
+			return fmt.Errorf("sink %s is paused, and its topics wait for it; `millrace resume` lets them go on", box.Name)
 		}
 	}
 	return nil

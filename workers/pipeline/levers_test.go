@@ -93,7 +93,9 @@ func TestAResyncWritesOnlyTheDifferencesThatItsRehearsalCounts(t *testing.T) {
 		delete(r.sink.rows, "2")
 	})
 	damaged, want := r.held(), reconcile.Tally{Held: 10, Written: 2, Deleted: 1}
-	rehearsed, err := r.task.Rehearse(t.Context(), "sink", nil)
+	rehearsed, err := r.task.Rehearse(t.Context(), "sink", func(target reconcile.Target, rows reconcile.Rows) (reconcile.Target, reconcile.Rows) {
+		return target, rows
+	})
 	if must(t, err); *rehearsed.Tally != want || !maps.Equal(damaged, r.held()) {
 		t.Fatalf("the rehearsal counts %+v, and leaves %v", rehearsed.Tally, r.held())
 	}
@@ -192,5 +194,54 @@ func TestStoredOrdersFormat1(t *testing.T) {
 	must(t, os.WriteFile(path, []byte(`{"version": 2}`), 0o600))
 	if _, err := Open(t.Context(), r.config); err == nil || !strings.Contains(err.Error(), "has format 2") {
 		t.Fatalf("a later format gave %v", err)
+	}
+}
+
+func TestAnAppendSinkGetsEachRecordOnceThroughPauses(t *testing.T) {
+	b := newBus(t)
+	b.outlet("out", allOfA)
+	b.config.OutboxLimit = 1000
+	b.start()
+	pause := func() {
+		_, err := b.task.Pause(t.Context(), "out")
+		must(t, err)
+	}
+	resume := func() {
+		_, err := b.task.Resume("out", false)
+		must(t, err)
+	}
+	for range 20 {
+		b.a.events(20)
+		pause()
+		resume()
+	}
+	b.expectList("out", b.a.records...)
+
+	t.Log("a pause that fills the outbox holds the topic up, and Wait says so")
+	pause()
+	b.a.events(3000)
+	b.start()
+	if err := b.wait("out"); err == nil || !strings.Contains(err.Error(), "sink out is paused") {
+		t.Fatalf("Wait gave %v", err)
+	}
+	resume()
+	b.expectList("out", b.a.records...)
+}
+
+func TestARemovedAppendSinkHoldsNoTopicUp(t *testing.T) {
+	b := newBus(t)
+	b.outlet("out", allOfA)
+	gone := b.outlet("gone", allOfA)
+	b.config.OutboxLimit = 1000
+	b.start()
+	_, err := b.task.Remove(t.Context(), "gone", false)
+	must(t, err)
+	b.a.events(3000)
+	b.expectList("out", b.a.records...)
+	b.resnapshot()
+	b.a.events(10)
+	b.expectList("out", b.a.records...)
+	if got := gone.list(); len(got) > 0 {
+		t.Fatalf("the removed sink was given %d records", len(got))
 	}
 }

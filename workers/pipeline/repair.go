@@ -113,9 +113,9 @@ func (t *Task) Resync(ctx context.Context, wanted func(sink string) bool) ([]Out
 	return outcomes, nil
 }
 
-// Rehearse counts what a resync of a sink would do, and changes nothing. It compares the sink with
-// truth, or if that is nil with the view as the state has it.
-func (t *Task) Rehearse(ctx context.Context, sink string, truth reconcile.Rows) (_ Outcome, err error) {
+// Rehearse counts what a resync of a sink would do, and changes nothing. sides is given the sink
+// and the state's rows for it, and returns what to compare.
+func (t *Task) Rehearse(ctx context.Context, sink string, sides func(reconcile.Target, reconcile.Rows) (reconcile.Target, reconcile.Rows)) (_ Outcome, err error) {
 	boxes := t.chosen(func(name string) bool { return name == sink })
 	box, outcome := boxes[0], t.outcomes(boxes)[0]
 	if t.shared.look(func() { outcome.Skipped = box.incomparable() }); outcome.Skipped != "" {
@@ -126,9 +126,8 @@ func (t *Task) Rehearse(ctx context.Context, sink string, truth reconcile.Rows) 
 		err = t.Wait(ctx, func(name string) bool { return name == sink })
 	}
 	var frozen frozenView
-	if err == nil && truth == nil {
+	if err == nil {
 		frozen, err = t.glimpse(ctx, box)
-		truth = frozen.rows(ctx, box.View)
 	}
 	if frozen.sets != nil {
 		defer func() { err = errors.Join(err, frozen.sets.Close()) }()
@@ -136,7 +135,8 @@ func (t *Task) Rehearse(ctx context.Context, sink string, truth reconcile.Rows) 
 	if err != nil {
 		return outcome, err
 	}
-	tally, err := reconcile.Resync(ctx, box.Target, truth, frozen.partial || box.Layout.Append, t.store, func(_ reconcile.Tally, records reconcile.Records) error {
+	target, rows := sides(box.Target, frozen.rows(ctx, box.View))
+	tally, err := reconcile.Resync(ctx, target, rows, frozen.partial || box.Layout.Append, t.store, func(_ reconcile.Tally, records reconcile.Records) error {
 		for _, err := range records {
 			if err != nil {
 				return err

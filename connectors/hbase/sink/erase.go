@@ -40,7 +40,7 @@ func (s *Sink) Erase(ctx context.Context) error {
 	if len(families) <= 1 {
 		return s.store.Drop(ctx)
 	}
-	if swapped, err := s.swap(ctx, stored, record{Owner: stored.Owner, Fence: stored.Fence + 1}); !swapped {
+	if swapped, err := s.swap(ctx, stored, record{Owner: stored.Owner, Fence: stored.Fence}); !swapped {
 		return cmp.Or(err, connectors.ErrCursorMoved)
 	}
 	for chunk, err := range s.Scan(ctx, nil) {
