@@ -56,6 +56,7 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
         "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
         "org.apache.iceberg:iceberg-aws-bundle:1.12.0",
         "io.openlineage:openlineage-spark_2.13:1.53.0",
+        "com.jolbox:bonecp:0.8.0.RELEASE",  # Hive's metastore does not load without it.
         "com.mysql:mysql-connector-j:9.4.0",
     ],
     "trino": ["io.trino:trino-server:476:tar.gz"],

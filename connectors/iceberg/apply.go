@@ -17,8 +17,10 @@ import (
 
 // Apply implements connectors.Sink.
 func (s *Sink) Apply(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], from, to connectors.Cursor) error {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
 	base, err := s.loadAt(ctx, from)
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ func (c Connection) connect(ctx context.Context) (icecatalog.Catalog, error) {
 	case glueCatalog:
 		return c.connectGlue(ctx, rest)
 	case hiveCatalog:
-		return hive.NewCatalog(c.Access.storageProperties(), hive.WithURI(c.URL))
+		return hive.NewCatalog(c.Access.storageProperties(), hive.WithURI(c.URL), hive.WithWarehouse(folderLocation(c.Warehouse)))
 	}
 	return c.connectREST(ctx)
 }

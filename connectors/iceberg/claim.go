@@ -16,8 +16,10 @@ const commitAttempts = 5
 
 // Claim implements connectors.Sink.
 func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cursor, error) {
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return connectors.Cursor{}, err
+	}
+	defer s.turn.Release(1)
 	current, err := s.claimOnce(ctx, fence)
 	for attempt := 1; attempt < commitAttempts && errors.Is(err, errConflict); attempt++ {
 		current, err = s.claimOnce(ctx, fence)
@@ -29,9 +31,9 @@ func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cu
 		return connectors.Cursor{}, s.classify(err)
 	}
 	s.claimed, s.fence = true, fence
-	if s.config.KeepRows.period > 0 && s.now().Sub(s.keeper.askedAt) >= idleUpkeep {
+	if s.config.KeepRows.period > 0 {
 		// Rows expire in a quiet table too, whose writer only claims it.
-		s.wakeKeeper()
+		s.wakeKeeper(idleUpkeep)
 	}
 	return current.cursor(), nil
 }

@@ -41,7 +41,7 @@ func (s *Sink) commit(ctx context.Context, c *change, fence connectors.Fence, cu
 			s.writtenBytes.Add(c.addedBytes())
 			s.expiredRows.Add(c.expired)
 			s.countWaiting()
-			s.wakeKeeper()
+			s.wakeKeeper(0)
 			return next, nil
 		}
 		if errors.As(err, new(inDoubt)) {

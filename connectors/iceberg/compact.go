@@ -68,8 +68,10 @@ func (m *merge) run(ctx context.Context) (err error) {
 	if s.keeper.beforeLanding != nil {
 		s.keeper.beforeLanding()
 	}
-	s.turn.Lock()
-	defer s.turn.Unlock()
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
 	if err := m.land(ctx); err != nil {
 		s.index.abandon()
 		return err

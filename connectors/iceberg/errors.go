@@ -92,6 +92,8 @@ func classifyRemote(err error) error {
 		return setupError("correct the connection's access_key and secret_key, or let them list, read, write and delete there", "access is denied: %v", err)
 	case code == http.StatusMovedPermanently, awsCode(err) == "AuthorizationHeaderMalformed":
 		return setupError("set the connection's region to the bucket's", "%v", err)
+	case strings.Contains(err.Error(), "types incompatible with the existing columns"):
+		return setupError("set the metastore's hive.metastore.disallow.incompatible.col.type.changes to false", "Hive refuses the view's new columns: %v", err)
 	case strings.Contains(err.Error(), "Invalid region"):
 		return setupError("set the connection's region, or AWS_REGION", "%v", err)
 	case errors.Is(err, rest.ErrBadRequest) && !errors.Is(err, errConflict):

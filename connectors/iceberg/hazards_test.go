@@ -159,7 +159,7 @@ func TestCompactionCommitsBesideARunningWriter(t *testing.T) {
 }
 
 // Hazard 35.
-func TestUpdatesAndDeletesNeedNoReaderOfEqualityDeletes(t *testing.T) {
+func TestUpdatesAndDeletesAreReadWithoutEqualityDeletes(t *testing.T) {
 	t.Parallel()
 	var specimens []*specimen
 	for _, l := range []*lake{newLake(t), restLake(t)} {

@@ -20,7 +20,6 @@ func keyedEvents() connectors.Layout {
 // setClock puts the sink some hours into 2024, as event does a row, and has it look for expired rows.
 func (w *writer) setClock(hours int) {
 	w.now = func() time.Time { return time.Date(2024, 1, 1, hours, 0, 0, 0, time.UTC) }
-	w.keeper.askedAt = time.Time{}
 	w.claim(w.fence)
 }
 

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 )
 
@@ -21,6 +22,7 @@ type keeper struct {
 	// beforeLanding, if set, is called when a merge's files are written.
 	beforeLanding func()
 
+	mu      sync.Mutex
 	asked   bool
 	askedAt time.Time
 	// done and cancel are nil while it is not running.
@@ -28,9 +30,14 @@ type keeper struct {
 	cancel context.CancelFunc
 }
 
-// wakeKeeper needs the turn.
-func (s *Sink) wakeKeeper() {
+// wakeKeeper asks for a round of upkeep, unless one was asked for within the pause.
+func (s *Sink) wakeKeeper(pause time.Duration) {
 	k := &s.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if s.now().Sub(k.askedAt).Abs() < pause {
+		return
+	}
 	if k.asked, k.askedAt = true, s.now(); k.done != nil {
 		return
 	}
@@ -38,29 +45,43 @@ func (s *Sink) wakeKeeper() {
 	ctx, k.cancel = context.WithCancel(context.Background())
 	k.done = make(chan struct{})
 	go func() {
-		for s.keepUp(ctx) {
+		for k.goesOn(ctx) {
+			s.keepUp(ctx)
 		}
 	}()
 }
 
-// keepUp does one round, if it has been asked for one. Each commit asks, a merge's own too.
-func (s *Sink) keepUp(ctx context.Context) bool {
-	k := &s.keeper
-	s.turn.Lock()
-	if !k.asked || ctx.Err() != nil {
-		k.cancel()
-		close(k.done)
-		k.done, k.cancel = nil, nil
-		s.turn.Unlock()
-		return false
+// goesOn takes a request for a round, or else marks the goroutine as ended.
+func (k *keeper) goesOn(ctx context.Context) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.asked && ctx.Err() == nil {
+		k.asked = false
+		return true
 	}
-	k.asked = false
-	// Both see the same version, so the sweep spares the merge's inputs.
+	k.cancel()
+	close(k.done)
+	k.done, k.cancel = nil, nil
+	return false
+}
+
+func (k *keeper) running() (done <-chan struct{}, cancel context.CancelFunc) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.done, k.cancel
+}
+
+// keepUp does one round. Each commit asks for one, a merge's own too.
+func (s *Sink) keepUp(ctx context.Context) {
+	if s.turn.Acquire(ctx, 1) != nil {
+		return
+	}
+	// The sweep goes by this writer's last commit, and the merge by that or a later version.
 	left := s.sweeper.take()
 	next, err := s.planMerge(ctx)
-	s.turn.Unlock()
+	s.turn.Release(1)
 
-	if sweepErr := s.sweeper.sweep(ctx, left); ctx.Err() == nil {
+	if sweepErr := s.sweeper.sweep(ctx, left); ctx.Err() == nil && left.after != nil {
 		s.noteUpkeep("removing old files", sweepErr)
 	}
 	if next != nil {
@@ -69,14 +90,11 @@ func (s *Sink) keepUp(ctx context.Context) bool {
 	if ctx.Err() == nil && !errors.Is(err, errOvertaken) && !errors.Is(err, errConflict) {
 		s.noteUpkeep("compaction", err)
 	}
-	return true
 }
 
 // Settle returns once upkeep has nothing left to do.
 func (s *Sink) Settle(ctx context.Context) error {
-	s.turn.Lock()
-	done := s.keeper.done
-	s.turn.Unlock()
+	done, _ := s.keeper.running()
 	if done == nil {
 		return nil
 	}
@@ -89,10 +107,7 @@ func (s *Sink) Settle(ctx context.Context) error {
 }
 
 func (s *Sink) stopUpkeep() {
-	s.turn.Lock()
-	done, cancel := s.keeper.done, s.keeper.cancel
-	s.turn.Unlock()
-	if done != nil {
+	if done, cancel := s.keeper.running(); done != nil {
 		defer time.AfterFunc(closePatience, cancel).Stop()
 		<-done
 	}

@@ -125,3 +125,16 @@ func TestReaderSparkCompactsAndExpiresWithoutLoss(t *testing.T) {
 	equal(t, "index rebuilds", 1, s.Counters()["index_rebuilds"])
 	wantRead(t, pyIceberg, []*specimen{s})
 }
+
+func TestReaderHiveMetastore(t *testing.T) {
+	l := newLake(t)
+	l.URL = testenv.StartMetastore(t)
+	l.wantWorkingCatalog()
+}
+
+func TestReaderJavaRESTCatalog(t *testing.T) {
+	l := newLake(t)
+	l.URL, l.Warehouse = testenv.StartJavaCatalog(t), ""
+	l.sibling("first").wantWorkingCatalog()
+	wantRead(t, pyIceberg, l.sibling("").everyKind())
+}

@@ -20,9 +20,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"millrace/connectors"
 	"millrace/internal/status"
@@ -94,9 +95,10 @@ type Sink struct {
 
 	upkept  upkeepLog
 	sweeper sweeper
+	keeper  keeper
 
 	// turn is held by Claim, by Apply, and by upkeep while it plans a merge or commits one. It guards the rest.
-	turn    sync.Mutex
+	turn    *semaphore.Weighted
 	claimed bool
 	fence   connectors.Fence
 	// claims counts those that took a commit: before each, the table was not this writer's.
@@ -104,7 +106,6 @@ type Sink struct {
 	files  *fileSet
 	index  index
 	desk   desk
-	keeper keeper
 }
 
 var _ connectors.Sink = (*Sink)(nil)
@@ -134,6 +135,7 @@ func Open(config Config, layout connectors.Layout) (*Sink, error) {
 		folder:  Folder(config.Warehouse, config.Table),
 		limits:  limitsOf(config),
 		now:     time.Now,
+		turn:    semaphore.NewWeighted(1),
 		upkept:  upkeepLog{failing: map[string]status.Upkeep{}},
 		sweeper: sweeper{storage: catalog.storage},
 		index:   index{dir: filepath.Join(config.CacheDir, "keys"), memory: config.Memory / 2},

@@ -119,6 +119,9 @@ func (l *lake) wantWorkingCatalog() {
 	l.Table += "_evolved"
 	w, _ = l.evolve(after.view)
 	equal(l, "rows after a change of columns", after.rows, w.scanRows())
+	must(l, w.Erase(l.Context()))
+	equal(l, "rows once it is erased", []string{}, w.scanRows())
+	equal(l, "its data files", []string{}, w.filesIn(dataFolder))
 }
 
 func TestSQLiteCatalogWithS3(t *testing.T) {

@@ -2,31 +2,13 @@ package testenv
 
 import (
 	_ "embed"
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"millrace/internal/servers"
 )
 
 //go:embed spark.py
 var sparkScript string
-
-// installed returns the Java of one of tools/install.py's packages, and the folder of its jars.
-func installed(t testing.TB, name string) (java, lib string) {
-	t.Helper()
-	java, err := servers.Program{Name: "java", Package: name}.Cached()
-	must(t, err)
-	return java, filepath.Join(filepath.Dir(java), "..", "lib")
-}
-
-func freePort(t testing.TB) string {
-	t.Helper()
-	_, port, err := net.SplitHostPort(FreeAddr(t))
-	must(t, err)
-	return port
-}
 
 // RunSpark runs statements in one local Spark, which has Iceberg, OpenLineage and MySQL's driver.
 func RunSpark(t testing.TB, settings map[string]string, statements ...string) (got []Outcome) {

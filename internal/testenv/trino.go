@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"millrace/internal/servers"
 )
 
 // Trino is a server's URL.
@@ -35,22 +33,7 @@ func StartTrino(t testing.TB, catalogs map[string]string) Trino {
 	command := exec.Command(java, "-Xmx2G", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties",
 		"-cp", filepath.Join(home, "lib", "*"), "io.trino.server.TrinoServer")
 	command.Dir = dir
-	log := filepath.Join(dir, "trino.log")
-	process, err := servers.StartLogged(command, log)
-	must(t, err)
-	t.Cleanup(process.Kill)
-	// Its start can outlast one wait, so each stage has its own.
-	for _, stage := range []string{"Loading plugin", "Added catalog", "SERVER STARTED"} {
-		Eventually(t, "Trino's "+stage, func() bool {
-			select {
-			case <-process.Exited():
-				t.Fatalf("Trino ended:\n%s", servers.LogTail(log))
-			default:
-			}
-			text, err := os.ReadFile(log)
-			return err == nil && strings.Contains(string(text), stage)
-		})
-	}
+	startLogging(t, command, "Loading plugin", "Added catalog", "SERVER STARTED")
 	return Trino("http://127.0.0.1:" + port)
 }
 
