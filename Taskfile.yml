@@ -95,6 +95,12 @@ tasks:
       - go build -o bin/bench-index ./bench/index
       - "{{.WITH}} hbase kafka elasticsearch redis -- bin/bench-index {{.CLI_ARGS}}"
 
+  bench:lake:
+    desc: Measure an Iceberg table's writer and readers after 2,000 commits; flags follow --
+    cmds:
+      - go build -o bin/bench-lake ./bench/lake
+      - "{{.WITH}} pyiceberg chdb -- bin/bench-lake {{.CLI_ARGS}}"
+
   bench:catalog:
     desc: Measure search, lineage and the overview at two sizes of catalog; flags follow --
     deps: [build]

@@ -61,6 +61,8 @@ func (g *fakeGlue) answer(operation string, call glueCall) (_ map[string]any, re
 		return map[string]any{"TableList": slices.Collect(maps.Values(tables))}, ""
 	case operation == "GetTable" && tables[call.Name] != nil:
 		return map[string]any{"Table": tables[call.Name]}, ""
+	case operation == "DeleteTable":
+		delete(tables, call.Name)
 	case operation == "UpdateTable" && tables[name]["VersionId"] != call.VersionID:
 		return nil, "ConcurrentModificationException"
 	case operation == "CreateTable" && tables[name] == nil, operation == "UpdateTable":

@@ -81,7 +81,7 @@ func (w *waitingRoom) close() error {
 	if w.store == nil {
 		return nil
 	}
-	err := errors.Join(w.rows.Reset(), w.store.Close())
+	err := errors.Join(w.rows.Reset(), w.store.Close(), os.RemoveAll(w.dir))
 	w.store, w.rows = nil, nil
 	return err
 }
