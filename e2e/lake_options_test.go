@@ -43,3 +43,15 @@ func TestMistakesInIcebergOptionsArePlaced(t *testing.T) {
 	contains(t, p.command(2, "check", p.file()).stderr.String(),
 		`:25: sink wrong: the view has no column "totl"`, `the view has no column "nothing"`, "keep_rows needs a DATE, DATETIME or TIMESTAMP, and customer is")
 }
+
+func TestAValueOf64MBReachesTheLake(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testenv.SharedMySQL(t))
+	p.exec("CREATE TABLE files (id INT PRIMARY KEY, content LONGTEXT)", "INSERT INTO files VALUES (2, 'small')")
+	p.sinks = []sink{{name: "files", from: "shop.files", table: "shop.files", options: "commit: 100ms,"}}
+	p.save()
+	p.startLive()
+	p.exec("INSERT INTO files VALUES (1, REPEAT('0123456789abcdef', 64000000 / 16))")
+	p.wait()
+	p.compare(p.sinks...)
+}

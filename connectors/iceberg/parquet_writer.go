@@ -157,11 +157,15 @@ func parquetType(t ice.Type) (physical parquet.Type, logical pqschema.LogicalTyp
 	return parquet.Types.ByteArray, pqschema.NoLogicalType{}, -1
 }
 
-// write adds a row, which it copies.
+// write adds a row, and keeps no reference to it.
 func (w *parquetWriter) write(packed []byte) error {
-	start := len(w.batch)
-	w.batch = append(w.batch, packed...)
-	rest := w.batch[start:]
+	// A large row is flushed at once, and so needs no copy.
+	rest, isLarge := packed, len(packed) >= batchBytes
+	if start := len(w.batch); !isLarge {
+		w.batch = append(w.batch, packed...)
+		rest = w.batch[start:]
+	}
+	w.groupBytes += int64(len(packed))
 	for i := range w.vectors {
 		var field []byte
 		field, rest = row.Next(rest)
@@ -171,7 +175,7 @@ func (w *parquetWriter) write(packed []byte) error {
 		w.vectors[i].add(field)
 	}
 	w.rows++
-	if w.batched++; w.batched == batchRows || len(w.batch) >= batchBytes {
+	if w.batched++; isLarge || w.batched == batchRows || len(w.batch) >= batchBytes {
 		return w.flush()
 	}
 	return nil
@@ -240,7 +244,7 @@ func (w *parquetWriter) flush() (err error) {
 			return err
 		}
 	}
-	w.groupBytes, w.groupRows = w.groupBytes+int64(len(w.batch)), w.groupRows+w.batched
+	w.groupRows += w.batched
 	w.batch, w.batched = w.batch[:0], 0
 	if w.groupBytes >= w.groupLimit || w.hasBloom && w.groupRows >= bloomRows {
 		err = w.group.Close()
