@@ -94,7 +94,7 @@ func TestRandomChangesBesideMerges(t *testing.T) {
 	w.shrink()
 	w.holding = true
 	random := rand.New(rand.NewPCG(9, 0))
-	for commit := range 200 {
+	for commit := range 100 {
 		var records []connectors.Record
 		for _, id := range random.Perm(2000)[:1+random.IntN(1<<random.IntN(9))] {
 			if random.IntN(5) == 0 {

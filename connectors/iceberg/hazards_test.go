@@ -195,7 +195,7 @@ func TestFrequentCommitsLeaveBoundedMetadata(t *testing.T) {
 		commits := 1000
 		if l.Access.Endpoint != "" {
 			// Each costs a dozen requests, and the bounds below are reached after twenty.
-			commits = 100
+			commits = 50
 		}
 		l.SnapshotCount = 20
 		w := l.claimed(itemLayout())

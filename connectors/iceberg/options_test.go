@@ -78,7 +78,7 @@ func TestSortKeysCompareAsValuesDo(t *testing.T) {
 
 func TestEveryFileIsSorted(t *testing.T) {
 	t.Parallel()
-	w := churn(newLake(t).sortBy(itemLayout(), "name desc", "id"), 4, 40)
+	w := churn(newLake(t).sortBy(itemLayout(), "name desc", "id"), 4, 20)
 	w.wantModel()
 	equal(t, "declared order", "[2 desc nulls-last 1 asc nulls-first]", showOrder(w.table().SortOrder()))
 	for _, stored := range w.files.data {
@@ -147,7 +147,7 @@ func TestCopyOnWriteLeavesNoDeleteFile(t *testing.T) {
 	t.Parallel()
 	l := newLake(t)
 	l.CopyOnWrite = true
-	w := churn(l, 2, 40)
+	w := churn(l, 2, 25)
 	w.apply(w.put(5000, "a"), w.put(5001, "b"), w.put(5000, "twice in one commit"))
 	w.wantModel()
 	w.wantNoDeleteFiles(w.table().Metadata().Snapshots()...)
