@@ -36,7 +36,7 @@ tasks:
       RAPID_SEED: "1" # Property tests try other cases under another seed.
     # Each package runs servers beside its tests, hence -p. Vetting is left to lint.
     cmd: >-
-      {{.WITH}} mysql-8.4 redis kafka schema-registry elasticsearch opensearch hbase seaweedfs pyiceberg chdb openlineage openapi-validator promtool chromium --
+      {{.WITH}} mysql-8.4 mariadb redis kafka schema-registry elasticsearch opensearch hbase seaweedfs pyiceberg chdb openlineage openapi-validator promtool chromium --
       go test -tags {{.TAGS}} -p {{max 2 (div numCPU 2)}} -timeout 20m -vet off {{.CLI_ARGS | default "./..."}}
 
   test:readers:
@@ -44,6 +44,24 @@ tasks:
     cmd: >-
       {{.WITH}} mysql-8.4 redis seaweedfs pyiceberg pyspark spark-jars trino java-25 --
       go test -tags {{.TAGS}},readers -p 1 -timeout 30m -vet off -v -run '^TestReader' {{.CLI_ARGS}} ./connectors/iceberg ./e2e
+
+  test:mysql:
+    desc: Run the MySQL source's tests on 5.7, 8.0 and 9
+    cmds:
+      - for: [mysql-5.7, mysql-8.0, mysql-9]
+        cmd: "{{.WITH}} {{.ITEM}} -- go test -tags {{.TAGS}} -count 1 -vet off -run 'GTID|ServerEvents|Replicas/MySQL' {{.CLI_ARGS}} ./connectors/mysql"
+
+  test:limits:
+    desc: Run huge transactions, fan-outs, values and state within 1 GiB; needs 30 GB of disk; -run may follow --
+    cmd: >-
+      {{.WITH}} mysql-8.4 redis --
+      go test -C e2e -tags {{.TAGS}},limits -timeout 0 -vet off -v -run '^TestLimit' {{.CLI_ARGS}}
+
+  soak:
+    desc: An hour of writes, DDL, kills and outages; -seed, -soak and -faults follow --
+    cmd: >-
+      {{.WITH}} mysql-8.4 redis kafka elasticsearch hbase seaweedfs pyiceberg --
+      go test -C e2e -tags {{.TAGS}} -timeout 0 -vet off -v -run '^TestSoak$' -soak 1h -faults 500 {{.CLI_ARGS}}
 
   differential:
     desc: Compare 5,000 generated views with MySQL; -seed and -views follow --
@@ -56,8 +74,8 @@ tasks:
     cmds:
       - "{{.WITH}} ruff -- ruff check --config tools/ruff.toml"
       - "{{.WITH}} ruff -- ruff format --config tools/ruff.toml --diff --quiet"
-      - go vet -tags {{.TAGS}},readers {{.CLI_ARGS | default "./..."}}
-      - '{{.WITH}} golangci-lint -- golangci-lint run --build-tags {{.TAGS}},readers {{.CLI_ARGS | default "./..."}}'
+      - go vet -tags {{.TAGS}},readers,limits {{.CLI_ARGS | default "./..."}}
+      - '{{.WITH}} golangci-lint -- golangci-lint run --build-tags {{.TAGS}},readers,limits {{.CLI_ARGS | default "./..."}}'
 
   fuzz:
     desc: Run each fuzz target for FUZZTIME (default 30s)

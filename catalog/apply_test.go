@@ -38,7 +38,7 @@ func TestApplyKeepsVersionsAndRollsBack(t *testing.T) {
 		refused(t, errOf(c.Apply(ctx, client.Application{Text: edited, Consent: client.Consent{Expect: dry.Digest}})), http.StatusConflict, "look at the plan again")
 		step := c.MustApply(edited).Steps[0]
 		contains(t, step.Diff, "-    SELECT o.id, c.email, o.total FROM", "+    SELECT o.id, c.email, o.total, o.memo FROM")
-		contains(t, strings.Join(step.Effects, "\n"), "restarts it", "rebuilds its state", "sink served: added memo")
+		contains(t, strings.Join(step.Effects, "\n"), "restarts it", "from MySQL", "computes ", "sink served: added memo")
 
 		equal(t, steps(got(c.RollBack(ctx, client.KindTopology, "sales", client.Rollback{}))(t)), []string{"update topology sales 3"})
 		equal(t, got(c.Definition(ctx, client.KindTopology, "sales", 0))(t).Text, sales)

@@ -16,8 +16,9 @@ type Flow struct {
 	Connections []Connection `json:"connections,omitempty"`
 	Policies    []Policy     `json:"policies,omitempty"`
 	Notify      []Notify     `json:"notify,omitempty"`
-	// State is the fingerprint of what it stores. A change of it rebuilds the state.
-	State string `json:"state,omitempty"`
+	// State is the fingerprint of what it stores. Inventory lists that, in a form that is millrace's own.
+	State     string `json:"state,omitempty"`
+	Inventory string `json:"inventory,omitempty"`
 }
 
 // Node is a table that is read, a view, a sink or an index.

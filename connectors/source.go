@@ -90,6 +90,18 @@ type ReadRequest struct {
 	// Trouble is told of each error that Read will retry, and nil once it reads again.
 	Trouble func(error)
 
+	// The next are for a Database, and may be left out.
+
+	// Notes are those of the batches that were stored.
+	Notes Notes
+	// Stale lists the tables of which the consumer lacks some of what it now asks for. They are copied.
+	Stale []int
+	// Again gives tables that are to be copied again, as soon as no copy is under way.
+	Again <-chan []int
+	// Altered is called when a table may have been created, dropped or redefined, once Tables shows that,
+	// and before any later change is emitted. Its error says that the request no longer fits the tables.
+	Altered func(context.Context) error
+
 	// The rest is for a Topic, and may be left out.
 
 	// Stored returns the position of the last batch that is durable, for the source to publish.
@@ -102,7 +114,13 @@ type ReadRequest struct {
 	Skip map[string]time.Time
 }
 
+// Notes are what a source must remember besides its position, by name. Nil removes one.
+type Notes map[string][]byte
+
 // Mode says how a batch's changes are applied.
+//
+// A table is being copied from the start of a Read without From, or from a batch that Clears it, until
+// the next Live batch. Its fresh copy then takes the place of any earlier one.
 type Mode uint8
 
 const (
@@ -112,7 +130,8 @@ const (
 	Copy
 	// Overlay changes may or may not be in the copy already. In a table with a key, each
 	// removes whatever row has its key, and a positive one then adds its own. In a table
-	// without one they are added as they are.
+	// without one they are added as they are. Changes to a table that is not being copied are
+	// exact; from the first of those until the next Live batch, no batch has a Position.
 	Overlay
 	// Upsert changes are applied as Overlay ones are, but follow an exact copy. Of a negative
 	// one only the key is read.
@@ -147,17 +166,20 @@ const (
 // Batch is a run of changes in source order. An update is the old row at weight -1 and then
 // the new row at +1; one that leaves the requested columns alone may be left out of an Exact batch.
 //
-// The first batch whose Mode is Live, which may be empty, says that the copy now equals the
-// tables; all later ones are Live too. An idle source emits an empty batch about every second.
+// A batch whose Mode is Live, which may be empty, says that the copies equal the tables. Only a
+// Database goes back to copying after one. An idle source emits an empty batch about every second.
 type Batch struct {
 	Mode Mode
-	// Clear lists tables whose copies are emptied before Changes apply. Never in Exact mode.
-	Clear   []int
+	// Clear lists tables that begin a fresh, empty copy before Changes apply. In a Live batch they are thus emptied.
+	Clear []int
+	// Cause says why tables are copied again.
+	Cause   string
+	Notes   Notes
 	Changes Changes
 	Census  Census
 	// Ends holds len(Changes) as it was at the end of each transaction of an Exact batch.
 	Ends []int
-	// Orphans, only in Exact batches, are in order of At. See Orphan for what the consumer must do.
+	// Orphans are in order of At.
 	Orphans []Orphan
 	// Position is where to resume once this batch and all before it are stored. It is empty
 	// where there is no such place, as inside a transaction; more batches follow without delay.
@@ -205,18 +227,31 @@ type Header struct {
 }
 
 // Orphan says that a parent row was deleted, or its referenced values changed, under a foreign key
-// whose action the source does not log. If, with Changes[:At] applied, a row of the child still
-// refers to Parent, that row has changed unseen: the consumer must stop, and store nothing of that
-// transaction. Text refers to Parent when it is equal under the child column's collation.
+// whose action the source does not log. With Changes[:At] applied, the consumer takes that action itself.
 type Orphan struct {
-	// Table is the child, and indexes ReadRequest.Tables. Cascade indexes its Table.Cascades.
-	Table, Cascade int
-	// Parent holds the parent's old referenced values, none NULL, packed as the child's columns.
-	Parent []byte
+	Action *Action
+	// From holds the parent's old referenced values, none NULL, packed as the child's columns. To holds its new ones.
+	From, To []byte
 	// At is len(Changes) when it happened.
 	At int
-	// Deleted tells a delete from an update.
-	Deleted bool
+}
+
+// Action is what a foreign key does to the rows that refer to a parent. Text refers to it when
+// it is equal under the child column's collation.
+type Action struct {
+	// Table is the child, and indexes ReadRequest.Tables. Cascade indexes its Table.Cascades.
+	Table, Cascade int
+	// Removes says that the rows leave. Otherwise they take NULLs if Nulls is set, or else the parent's new values.
+	Removes, Nulls bool
+	// Relays are the actions that those rows set off in turn, if their referenced fields change or leave. They may form a cycle.
+	Relays []Relay
+}
+
+// Relay is an Action whose parent is another's child.
+type Relay struct {
+	*Action
+	// Referenced indexes the parent's TableRead.Columns.
+	Referenced []int
 }
 
 // CopyProgress is how far one table's copy has come.

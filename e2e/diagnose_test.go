@@ -121,14 +121,15 @@ func TestDiagnoseSchemaChange(t *testing.T) {
 	f := newFaulty(t, testenv.SharedMySQL(t))
 	f.order(1, 10, anyCustomer)
 	f.run()
-	f.exec("ALTER TABLE customers MODIFY name TEXT NOT NULL")
+	f.exec("ALTER TABLE customers RENAME COLUMN name TO title")
 	f.running.exits(1)
-	f.wantCommand(diagnose.SchemaChange, "ALTER TABLE customers", "--resnapshot")
+	f.wantCommand(diagnose.SchemaChange, "ALTER TABLE customers", "undo the change")
 	f.wantAlert(status.PipelineStalled, diagnose.SchemaChange)
 
 	t.Log("the remedy works")
+	f.exec("ALTER TABLE customers RENAME COLUMN title TO name")
 	f.order(1, 10, anyCustomer)
-	f.run("--resnapshot")
+	f.run()
 	f.wantRecovery()
 }
 

@@ -3,13 +3,9 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
-	"reflect"
 	"strings"
 	"testing"
-
-	"millrace/internal/testenv"
 )
 
 // slowLake commits only for a waiter, or when the process ends.
@@ -94,7 +90,7 @@ func TestLostOrRestoredStateEndsWithRightSinks(t *testing.T) {
 	p, writes := newShop(t, 2000, salesHashes, salesLake, visitsLake)
 	p.command(0, "run", p.file(), "--once")
 	backup := p.elsewhere()
-	must(t, os.CopyFS(backup.state, os.DirFS(p.state)))
+	backup.copyStateOf(p)
 
 	must(t, os.RemoveAll(p.state))
 	writes.write(20)
@@ -164,45 +160,4 @@ func TestForeignDataIsRefusedWithoutAdopt(t *testing.T) {
 		t.Error("a key that the template cannot produce was deleted")
 	}
 	p.compare(p.sinks...)
-}
-
-func TestUnreadableChangeStopsUntilResnapshot(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct {
-		name, statement, cause string
-		// retypes says that a column in use changes, so the next start takes a snapshot unasked.
-		retypes bool
-	}{
-		{"added column", "ALTER TABLE orders ADD COLUMN extra INT FIRST", "orders", false},
-		{"rounding ALTER", "ALTER TABLE products MODIFY price DECIMAL(8,1) NOT NULL", "products", true},
-		{"TRUNCATE", "TRUNCATE TABLE products", "products", false},
-		{"cascade", "DELETE FROM customers WHERE id = 1", "order_customer", false},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			p := newProject(t, testenv.SharedMySQL(t))
-			p.openShop(500, salesHashes)
-			p.exec("DELETE FROM orders WHERE customer_id = 0", "ALTER TABLE orders ADD CONSTRAINT order_customer FOREIGN KEY (customer_id) REFERENCES customers (id) ON DELETE SET NULL")
-			running := p.startLive()
-
-			// A parent with no children sets nothing off.
-			p.exec("UPDATE orders SET customer_id = 3 WHERE customer_id = 2", "DELETE FROM customers WHERE id = 2")
-			p.wait()
-			before := p.readRedis(salesHashes)
-			p.exec(c.statement, "UPDATE orders SET quantity = quantity + 1", "UPDATE customers SET name = 'later'")
-			contains(t, running.exits(1).stderr.String(), c.cause, "--resnapshot")
-			if !c.retypes {
-				contains(t, p.start().exits(1).stderr.String(), c.cause, "--resnapshot")
-			}
-			if !reflect.DeepEqual(p.readRedis(salesHashes), before) {
-				t.Error("changes from past the stop reached the sink")
-			}
-
-			p.command(0, "run", p.file(), "--once", fmt.Sprint("--resnapshot=", !c.retypes))
-			p.compare(salesHashes)
-			p.exec("UPDATE orders SET quantity = quantity + 1")
-			p.start()
-			p.wantExact()
-		})
-	}
 }

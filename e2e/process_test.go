@@ -54,6 +54,8 @@ func (p *project) spawn(env []string, args ...string) *process {
 		args = append(args, "--listen", p.addr, "--state", p.state)
 	case "status", "wait", "verify":
 		args = append(args, "--server", "http://"+p.addr)
+	case "plan", "resync":
+		args = append(args, "--server", "http://"+p.addr, "--state", p.state)
 	}
 	return p.spawnExactly(env, args...)
 }

@@ -78,6 +78,8 @@ func (p *project) elsewhere() *project {
 	return &other
 }
 
+func (p *project) copyStateOf(other *project) { must(p.t, os.CopyFS(p.state, os.DirFS(other.state))) }
+
 func (p *project) file() string    { return filepath.Join(p.dir, p.fileName) }
 func (p *project) catalog() string { return filepath.Join(p.dir, "lake", "catalog.db") }
 

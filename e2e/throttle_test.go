@@ -10,11 +10,21 @@ import (
 	"time"
 )
 
-// throttle is a TCP proxy that holds up what passes through it.
+// throttle is a TCP proxy that holds up what passes through it, or cuts it off.
 type throttle struct {
 	addr string
 	// delay is how long each piece waits. A change applies to those that are waiting, too.
 	delay atomic.Int64
+	// open has the connections of its clients.
+	open sync.Map
+}
+
+// cut ends every connection.
+func (p *throttle) cut() {
+	p.open.Range(func(conn, _ any) bool {
+		_ = conn.(net.Conn).Close()
+		return true
+	})
 }
 
 func (p *throttle) set(delay time.Duration) { p.delay.Store(int64(delay)) }
@@ -35,7 +45,11 @@ func newThrottle(t *testing.T, target string) *throttle {
 				_ = near.Close()
 				continue
 			}
-			running.Go(func() { p.forward(far, near) })
+			p.open.Store(near, nil)
+			running.Go(func() {
+				defer p.open.Delete(near)
+				p.forward(far, near)
+			})
 			running.Go(func() { p.forward(near, far) })
 		}
 	})

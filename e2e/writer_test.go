@@ -39,7 +39,7 @@ func (p *project) newWriter(seed uint64, statement func(*rand.Rand) string) *wri
 func (w *writer) connect(p *project) { w.conn = p.mysql.Root(w.t, p.databases["shop"]) }
 
 // refusals are what random keys run into. The transaction goes on without that statement.
-var refusals = []uint16{mysql.ER_DUP_ENTRY, mysql.ER_NO_REFERENCED_ROW_2, mysql.ER_ROW_IS_REFERENCED_2}
+var refusals = []uint16{mysql.ER_DUP_ENTRY, mysql.ER_NO_REFERENCED_ROW_2, mysql.ER_ROW_IS_REFERENCED_2, mysql.ER_FOREIGN_DUPLICATE_KEY_WITH_CHILD_INFO}
 
 func (w *writer) exec(statement string) (changed uint64) {
 	result, err := w.conn.Execute(statement)

@@ -28,6 +28,8 @@ from xml.sax.saxutils import escape
 CONDA_PACKAGES: dict[str, list[str]] = {
     "mysql-8.4": ["mysql-server=8.4", "mysql-client=8.4"],
     "mysql-8.0": ["mysql-server=8.0", "mysql-client=8.0"],
+    "mysql-5.7": ["mysql=5.7"],
+    "mysql-9": ["mysql-server=9.6", "mysql-client=9.6"],
     "redis": ["redis-server=8.8"],
     "seaweedfs": ["seaweedfs=4.18"],
     "golangci-lint": ["golangci-lint=2.12.2"],
@@ -64,12 +66,14 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
 
 # From the system's own APT sources, at their version, unpacked in the folder's `root` with whatever the system lacks.
 DEBIAN_PACKAGES: dict[str, list[str]] = {
+    "mariadb": ["mariadb-server-core"],
     "promtool": ["prometheus"],
     "chromium": ["chromium", "chromium-common", "fonts-dejavu-core", "fonts-liberation"],
 }
 
 # What each of those puts in the folder's `bin`, and where it is in `root`.
 DEBIAN_PROGRAMS: dict[str, dict[str, str]] = {
+    "mariadb": {"mariadbd": "usr/sbin/mariadbd"},
     "promtool": {"promtool": "usr/bin/promtool", "prometheus": "usr/bin/prometheus"},
     "chromium": {"chromium": "usr/lib/chromium/chromium"},
 }

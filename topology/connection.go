@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -28,11 +27,7 @@ func (d *decoder) connection(f field) Connection {
 	m.allow([]*section{connectionSection, own}, refusals...)
 	switch c.Type {
 	case MySQL:
-		if address, ok := m.serverURL("url", m.option("url").example, "mysql"); ok {
-			c.URL, c.URLAt = Secret(d.withAbsoluteOptions(address)), address.Pos
-		}
-		c.ServerID = m.count("server_id", math.MaxUint32)
-		m.choice("on_lost_position")
+		m.mysql(&c)
 	case Redis:
 		if address, ok := m.serverURL("url", m.option("url").example, "redis", "rediss", "unix"); ok {
 			c.URL, c.URLAt = Secret(address.Value), address.Pos
@@ -69,7 +64,11 @@ func (m *mapping) connectionType() string {
 // serverURL checks a URL's outline, and leaves its options to the connector.
 func (m *mapping) serverURL(name, example string, schemes ...string) (value, bool) {
 	address, ok := m.text(name)
-	if !ok {
+	return m.checkURL(address, ok, name, example, schemes...)
+}
+
+func (m *mapping) checkURL(address value, given bool, name, example string, schemes ...string) (value, bool) {
+	if !given {
 		return value{}, false
 	}
 	scheme, _, hasAuthority := strings.Cut(address.Value, "://")

@@ -26,8 +26,8 @@ type option struct {
 type shape struct {
 	// what is one of the kinds below.
 	what string
-	// choices are those of aChoice, and later the ones that a later version will take.
-	choices, later []string
+	// choices are those of aChoice.
+	choices []string
 	// of is the section of aMapping, and each the shape of an item of aList or an entry of byName.
 	// aShorthand has both: it is a mapping of that section, or else of that shape.
 	of   *section
@@ -65,11 +65,6 @@ func listOf(each shape) shape       { return shape{what: aList, each: &each} }
 func named(each shape) shape        { return shape{what: byName, each: &each} }
 
 func (s shape) orFieldsOf(long *section) shape { return shape{what: aShorthand, each: &s, of: long} }
-
-func (s shape) orLater(choices ...string) shape {
-	s.later = choices
-	return s
-}
 
 func (s *section) option(name string) *option {
 	if i := slices.IndexFunc(s.options, func(o option) bool { return o.name == name }); i >= 0 {

@@ -224,15 +224,11 @@ func (m *mapping) count(name string, most uint32) uint32 {
 }
 
 func (d *decoder) checkChoice(v value, what string, takes shape) bool {
-	switch {
-	case slices.Contains(takes.choices, v.Value):
-		return true
-	case slices.Contains(takes.later, v.Value):
-		d.problems.Add(v.Pos, "%s %q is not supported in this version", what, v.Value)
-	default:
+	known := slices.Contains(takes.choices, v.Value)
+	if !known {
 		d.problems.Add(v.Pos, "unknown %s %s%s", what, v.shown(), Suggest(v.Value, takes.choices))
 	}
-	return false
+	return known
 }
 
 func (m *mapping) flag(name string) bool {

@@ -39,7 +39,6 @@ func fieldsPage() string {
 		s := pending[0]
 		fmt.Fprintf(&page, "\n## %s\n\n| Field | Takes | Default | Meaning |\n|---|---|---|---|\n", s.title)
 		var inner []*section
-		var later []string
 		for _, o := range s.options {
 			fallback := cmp.Or(o.otherwise, "none")
 			if o.example != "" {
@@ -48,12 +47,9 @@ func fieldsPage() string {
 				fallback = "`" + o.fallback + "`"
 			}
 			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", o.name, spell(o.takes, &inner), fallback, o.meaning)
-			for _, choice := range o.takes.later {
-				later = append(later, o.name+": "+choice)
-			}
 		}
-		if later = append(later, s.later...); later != nil {
-			fmt.Fprintf(&page, "\nNot supported in this version: %s.\n", codes(later))
+		if s.later != nil {
+			fmt.Fprintf(&page, "\nNot supported in this version: %s.\n", codes(s.later))
 		}
 		pending = slices.Concat(inner, pending[1:])
 	}

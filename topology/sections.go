@@ -29,12 +29,6 @@ var connectionSection = &section{title: "Connection", options: []option{
 	{name: "type", takes: oneOf(MySQL, Redis, Iceberg, Kafka, HBase, Elasticsearch, openSearch), example: "mysql", meaning: "decides which other fields it has"},
 }}
 
-var mysqlSection = &section{title: "MySQL connection", later: []string{"urls", "tables", "snapshot"}, options: []option{
-	{name: "url", takes: someText, example: "mysql://user:${PASSWORD}@host:3306/database", meaning: "one database, and the account that reads it"},
-	{name: "server_id", takes: plain(aNumber), otherwise: "chosen for you", meaning: "the replica id to use on the server, from 1 to 4294967295"},
-	{name: "on_lost_position", takes: oneOf("stop").orLater("snapshot"), fallback: "stop", meaning: "what to do once the binlog no longer holds our position"},
-}}
-
 var redisSection = &section{title: "Redis connection", options: []option{
 	{name: "url", takes: someText, example: "redis://host:6379/0", meaning: "the server, after `user:password@` if it needs them; `rediss://` for TLS, or `unix:///path`; [options](redis.md#connecting) name a cluster or sentinels"},
 	{name: "tables", takes: named(fieldsOf(redisTableSection)), meaning: "keys that views may look up"},

@@ -52,8 +52,7 @@ type Connection struct {
 	URL Secret
 	// URLAt is where to report a URL that its connector refuses.
 	URLAt Pos
-	// ServerID is MySQL's server_id option, or 0.
-	ServerID uint32
+	MySQLOptions
 	// Warehouse is Iceberg's: an absolute path, an s3:// URL, or a REST catalog's name for one.
 	Warehouse string
 	Lake      LakeAccess

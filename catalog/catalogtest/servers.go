@@ -2,6 +2,7 @@ package catalogtest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,7 +11,9 @@ import (
 	"sync"
 
 	"millrace/catalog/icebergrest"
+	"millrace/catalog/registry"
 	"millrace/client"
+	"millrace/internal/plan"
 	"millrace/internal/row"
 	"millrace/topology"
 	"millrace/topology/planner"
@@ -82,7 +85,8 @@ func (*Servers) Sample(_ context.Context, _ *topology.Connection, shape client.S
 
 // Preview implements catalog.Servers.
 func (s *Servers) Preview(ctx context.Context, source topology.Source, view string) (client.Sample, error) {
-	flow, _, err := s.Plan(ctx, source)
+	planned, err := s.Plan(ctx, source, client.Flow{})
+	flow := planned.Flow
 	if at := slices.IndexFunc(flow.Nodes, func(node client.Node) bool { return node.Name == view }); at >= 0 {
 		return s.Sample(ctx, nil, client.Shape{Fields: flow.Nodes[at].Fields})
 	}
@@ -90,17 +94,18 @@ func (s *Servers) Preview(ctx context.Context, source topology.Source, view stri
 }
 
 // Plan implements catalog.Servers. A sink's dataset has the sink's name.
-func (s *Servers) Plan(ctx context.Context, source topology.Source) (flow client.Flow, _ []string, _ error) {
+func (s *Servers) Plan(ctx context.Context, source topology.Source, before client.Flow) (result registry.Planned, _ error) {
+	var flow client.Flow
 	t, err := source.Parse(func(string) (string, bool) { return "1", true })
 	if err != nil {
-		return flow, nil, err
+		return result, err
 	}
 	schemas, tables := planner.Declared(t), map[string]client.Shape{}
 	for i, c := range t.Connections {
 		flow.Connections = append(flow.Connections, client.Connection{Name: c.Name.Value, Type: c.Type, Address: s.Address(&c)})
 		shapes, err := s.Discover(ctx, &t.Connections[i])
 		if err != nil && c.Type == topology.MySQL {
-			return flow, nil, err
+			return result, err
 		}
 		schema := planner.Schema{Source: c.Name.Value}
 		for _, shape := range shapes {
@@ -116,9 +121,9 @@ func (s *Servers) Plan(ctx context.Context, source topology.Source) (flow client
 	}
 	planned, problems := planner.Plan(t, schemas)
 	if err := problems.Err(); err != nil {
-		return flow, nil, err
+		return result, err
 	}
-	flow.State, flow.Notify = planned.Plan.StateID(), t.Notify
+	flow.State, flow.Inventory, flow.Notify = planned.Plan.StateID(), planned.Plan.Inventory().String(), t.Notify
 	for _, sink := range planned.Sinks {
 		s.addSink(&flow, t.Connection(sink.Declared.To.Value), sink, tables)
 	}
@@ -128,7 +133,12 @@ func (s *Servers) Plan(ctx context.Context, source topology.Source) (flow client
 			addNode(&flow, client.Node{Kind: client.TableNode, Name: policy.Table.String()})
 		}
 	}
-	return flow, planned.Warnings, nil
+	var held plan.Inventory
+	if json.Unmarshal([]byte(before.Inventory), &held) == nil {
+		result.Effects = planned.Effects(held, nil)
+	}
+	result.Flow, result.Warnings = flow, planned.Warnings
+	return result, nil
 }
 
 func (s *Servers) addSink(flow *client.Flow, to *topology.Connection, sink planner.Sink, tables map[string]client.Shape) {

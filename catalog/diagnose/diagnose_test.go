@@ -133,7 +133,7 @@ var cases = []struct {
 	{"no start", "dead_source", "cannot start", func(s *scene) { s.State, s.Error, s.Kind = status.Retrying, "refused", status.Unreachable }},
 	{"a password", "lost_credentials", "sink cache", func(s *scene) { s.sink.Condition = failure(status.Credentials) }},
 	{"a full disk", "full_disk", "0 B free of 1.0 TiB", func(s *scene) { s.lag(); s.source.Condition = failure(status.DiskFull) }},
-	{"a schema change that keeps it restarting", "schema_change crash_loop", "--resnapshot", func(s *scene) { s.stop(status.SchemaChange); s.restart("altered", 3, 2, 1) }},
+	{"a schema change that keeps it restarting", "schema_change crash_loop", "millrace check", func(s *scene) { s.stop(status.SchemaChange); s.restart("altered", 3, 2, 1) }},
 	{"a purged log", "lost_position", "", func(s *scene) { s.stop(status.PositionLost) }},
 	{"a second process", "taken_over", "", func(s *scene) { s.stop(status.TakenOver) }},
 	{"another stop, for long", "stopped binlog_retention", "in 10m", func(s *scene) { s.stop(""); *s.Report = s.Aged(50 * time.Minute) }},

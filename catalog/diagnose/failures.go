@@ -48,8 +48,6 @@ func (q *inquiry) checkFailures(r status.Report) {
 	}
 }
 
-const resnapshot = "`millrace run FILE --resnapshot`, which copies the tables again and writes only the differences"
-
 func (q *inquiry) explainError(r status.Report, part string, c status.Condition, lag string) {
 	who, evidence := label(part), []string{quote(c.Error), "", lag}
 	if !c.FailingSince.IsZero() {
@@ -64,11 +62,12 @@ func (q *inquiry) explainError(r status.Report, part string, c status.Condition,
 			"Restore the account, its password or its grants, as the error says. Secrets are read at the start, so a new one needs a restart, "+
 				"and so does anything that has stopped. `millrace check FILE` tries them.", evidence...)
 	case c.Kind == status.SchemaChange:
-		q.add(SchemaChange, part, "the definition of a source table has changed, and "+who+" cannot follow that",
-			"Run `millrace check FILE`, and mend any view that it faults. Then run "+resnapshot+".", evidence...)
+		q.add(SchemaChange, part, "a source table has changed in a way that "+who+" cannot follow",
+			"Do as the error says. `millrace check FILE` lists the views that no longer fit; once those or the table are mended, it goes on from where it stopped.", evidence...)
 	case c.Kind == status.PositionLost:
 		q.add(LostPosition, part, "a source's log no longer goes on from where "+who+" had read to",
-			"Run "+resnapshot+". If the log was purged, have the server keep it for longer.", evidence...)
+			"For MySQL run `millrace resync "+q.Topology+"`, and for a topic `millrace run FILE --resnapshot`. Either reads the source again and writes only the differences. "+
+				"If the log was purged, have the server keep it for longer.", evidence...)
 	case c.Kind == status.TakenOver:
 		q.add(TakenOver, part, "another process has taken over the work of "+who,
 			"Find the other process that runs "+q.Topology+", and keep only one of the two, with the file that you mean to run.", evidence...)

@@ -14,10 +14,17 @@ import (
 	"millrace/topology"
 )
 
+// Planned is a topology as its sources allow it.
+type Planned struct {
+	Flow client.Flow
+	// Effects says what it would copy or compute again.
+	Effects, Warnings []string
+}
+
 // Planner plans topologies against their real sources.
 type Planner interface {
 	// Plan's error is topology.Problems for mistakes. Any other says that a source could not be asked.
-	Plan(ctx context.Context, source topology.Source) (flow client.Flow, warnings []string, err error)
+	Plan(ctx context.Context, source topology.Source, before client.Flow) (Planned, error)
 	Preview(ctx context.Context, source topology.Source, view string) (client.Sample, error)
 	// Address is where a connection leads, with no secret.
 	Address(c *topology.Connection) string

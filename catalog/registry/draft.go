@@ -151,28 +151,38 @@ const (
 )
 
 // check returns the draft's flow. If it cannot be planned here and now, that has no nodes, and there is a warning.
-func (d *draft) check(ctx context.Context) (flow client.Flow, warnings []string, _ error) {
+func (d *draft) check(ctx context.Context) (unplanned Planned, _ error) {
 	offline := d.source
 	offline.Offline = true
 	t, mistakes := offline.Parse(d.Lookup)
-	flow.Notify = t.Notify
+	unplanned.Flow.Notify = t.Notify
 	if _, err := d.source.Parse(d.Lookup); mistakes == nil && err != nil {
 		first, _ := errors.AsType[topology.Problems](err)
-		return flow, []string{"no server was asked, since in the catalog's process " + first[0].Message}, nil
+		unplanned.Warnings = []string{"no server was asked, since in the catalog's process " + first[0].Message}
+		return unplanned, nil
 	}
 	if d.doc.OnlyConnections() {
-		return flow, nil, mistakes
+		return unplanned, mistakes
 	}
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
-	planned, warnings, err := d.Planner.Plan(ctx, d.source)
+	planned, err := d.Planner.Plan(ctx, d.source, d.running())
 	switch problems, found := errors.AsType[topology.Problems](err); {
 	case found:
-		return flow, nil, problems
+		return unplanned, problems
 	case err != nil:
-		return flow, []string{"the views were not checked: " + err.Error()}, mistakes
+		unplanned.Warnings = []string{"the views were not checked: " + err.Error()}
+		return unplanned, mistakes
 	}
-	return planned, warnings, nil
+	return planned, nil
+}
+
+// running is the flow that the catalog knows of the topology, which may be empty.
+func (d *draft) running() (flow client.Flow) {
+	if d.known != nil {
+		flow = d.known.Flow
+	}
+	return flow
 }
 
 // Preview returns some rows of a draft's view.

@@ -163,7 +163,8 @@ func (s *Service) register(tx store.Session, v version) error {
 
 // propose works out all that a draft would change.
 func (d *draft) propose(ctx context.Context) (p proposal, err error) {
-	if p.flow, p.warnings, err = d.check(ctx); err != nil {
+	planned, err := d.check(ctx)
+	if p.flow, p.warnings = planned.Flow, planned.Warnings; err != nil {
 		return p, err
 	}
 	for _, c := range d.changes {
@@ -186,7 +187,7 @@ func (d *draft) propose(ctx context.Context) (p proposal, err error) {
 		p.warnings = append(p.warnings, "it has no `owner`, so no team's worker will run it, and no team will get its alerts")
 	}
 	policies, err := policyChanges(d.read, d.next, d.doc.Entries("policies"))
-	p.changes = append(append(p.changes, change{d.old, d.next, d.effects(p.flow)}), policies...)
+	p.changes = append(append(p.changes, change{d.old, d.next, d.effects(planned)}), policies...)
 	return p, err
 }
 
@@ -221,11 +222,8 @@ func policyChanges(s store.Session, t version, entries map[string]string) (chang
 }
 
 // effects says what a new version does to the topology as it runs.
-func (d *draft) effects(flow client.Flow) (effects []string) {
-	var before client.Flow
-	if d.known != nil {
-		before = d.known.Flow
-	}
+func (d *draft) effects(planned Planned) (effects []string) {
+	before, flow := d.running(), planned.Flow
 	if d.old.exists() {
 		effects = append(effects, "restarts it")
 		if d.old.Owner != d.next.Owner {
@@ -247,9 +245,7 @@ func (d *draft) effects(flow client.Flow) (effects []string) {
 	if len(flow.Nodes) == 0 {
 		return effects
 	}
-	if before.State != "" && before.State != flow.State {
-		effects = append(effects, "rebuilds its state from the sources; the sinks keep their rows meanwhile, and then get the differences")
-	}
+	effects = append(effects, planned.Effects...)
 	had, has := outputsOf(before), outputsOf(flow)
 	var loaded, left []string
 	for _, name := range slices.Sorted(maps.Keys(has)) {

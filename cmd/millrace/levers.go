@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"millrace/internal/app"
 	"millrace/internal/app/api"
 	"millrace/internal/status"
 	"millrace/workers/pipeline"
@@ -87,12 +89,24 @@ func newResume() *cobra.Command {
 
 func newResync() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "resync TARGET", Short: "Compare sinks with their views, and write only the differences",
-		Long: runningTarget + " Exits 3 if a sink is paused or has stopped, or if its resync\nwould delete more than max_delete, and so waits for `resume --allow-deletes`.",
+		Use: "resync TARGET", Short: "Copy the tables again, compare the sinks with their views, and write only the differences",
+		Long: `TARGET is a file, or NAME[/SINK] of a running topology. One that has stopped, as at a lost position, is started again.
+A file that no process runs is run from here for as long as it takes. Exits 3 if a sink is paused or has stopped, or if
+its resync would delete more than max_delete, and so waits for ` + "`resume --allow-deletes`.",
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "only count what would be written and deleted")
+	options := app.RunOptions{Resources: app.Resources{Memory: defaultMemory}, OutboxLimit: defaultOutboxLimit}
+	cmd.Flags().StringVar(&options.Dir, "state", defaultState, "folder for the state, if the topology is not running")
 	return pulling(cmd, func(ctx context.Context, levers api.Levers, target api.Target) (api.Outcomes, error) {
-		return levers.Resync(ctx, target, *dryRun)
+		outcomes, err := levers.Resync(ctx, target, *dryRun)
+		if !errors.Is(err, api.ErrNoProcess) {
+			return outcomes, err
+		}
+		options.Files, options.Log = cmd.Flags().Args(), logOf(cmd)
+		if _, isFile, _ := parseTarget(options.Files[0]); !isFile {
+			return outcomes, fmt.Errorf("%w; or name the topology's file, to resync it from here", err)
+		}
+		return app.ResyncStopped(ctx, options, target, *dryRun)
 	}, func(o pipeline.Outcome) string { return describeResync(o, *dryRun) }, func(o pipeline.Outcome) bool {
 		return isHeld(o) || o.Skipped != "" && (o.State == status.Paused || o.State == status.Stopped)
 	})

@@ -16,6 +16,8 @@ type planned struct {
 	served
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`
+	// Effects is empty unless the topology has run.
+	Effects []string `json:"effects"`
 }
 
 type plannedView struct {
@@ -26,18 +28,25 @@ type plannedView struct {
 func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan FILE",
-		Short: "Show each view's columns, key, operators and state",
+		Short: "Show each view's columns, key, operators and state, and what an edit would rebuild",
 		Long: `Show how each view that feeds a sink is computed and what is stored for it, and warn of state that
-grows for ever. MySQL is asked for its tables' columns; no other server is asked anything.`,
+grows for ever. MySQL is asked for its tables' columns; no other source or sink is asked anything.
+
+If the topology has run, also show what the file as it now is would have copied or computed again. That is
+told from the --state folder, or while a process holds that, from --server.`,
 		Args: cobra.ExactArgs(1),
 	}
 	catalog, asJSON := fileFlags(cmd), jsonFlag(cmd)
+	dir := cmd.Flags().String("state", defaultState, "folder of the state to compare with")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		job, err := prepare(cmd, args[0], catalog)
 		if err != nil {
 			return err
 		}
 		result := describePlan(job.Planned)
+		if known, err := catalog.Catalog(); err == nil {
+			result.Effects = append(result.Effects, job.Effects(cmd.Context(), *dir, known)...)
+		}
 		if result.served = describeServed(job.Topology); *asJSON {
 			return errors.Join(printJSON(cmd, result), job.Close())
 		}
@@ -48,6 +57,12 @@ grows for ever. MySQL is asked for its tables' columns; no other server is asked
 			printView(cmd, view)
 		}
 		printServed(cmd, result.served)
+		if len(result.Effects) > 0 {
+			cmd.Println("\nrunning this file")
+			for _, effect := range result.Effects {
+				cmd.Println("  " + effect)
+			}
+		}
 		if len(result.Notes)+len(result.Warnings) > 0 {
 			cmd.Println()
 		}
@@ -58,7 +73,7 @@ grows for ever. MySQL is asked for its tables' columns; no other server is asked
 }
 
 func describePlan(result *planner.Result) planned {
-	described := planned{Views: []plannedView{}, Notes: append([]string{}, result.Notes...), Warnings: append([]string{}, result.Warnings...)}
+	described := planned{Views: []plannedView{}, Effects: []string{}, Notes: append([]string{}, result.Notes...), Warnings: append([]string{}, result.Warnings...)}
 	for _, description := range result.Describe() {
 		view := plannedView{Description: description}
 		for _, sink := range result.Sinks {

@@ -8,10 +8,12 @@ import (
 	"math"
 	"net"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime/pprof"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -54,6 +56,7 @@ func newRun() *cobra.Command {
 		Short: "Run everything in the files, in one process",
 		Long: `Copy the tables, load the sinks, and keep them up to date; build the indexes, and serve the gateway. A
 later run goes on from the state folder. SIGTERM or Ctrl-C delivers what has been read, and exits 0.
+SIGHUP reads the files again; one that has a mistake goes on as it was.
 
 It embeds a catalog, with the console, and also runs whatever is applied there. With --catalog it reports to
 that one instead, and runs its topologies if it is given no file.`,
@@ -102,6 +105,9 @@ func (f *runFlags) bind(cmd *cobra.Command) {
 }
 
 func (f runFlags) run(cmd *cobra.Command) (err error) {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	stopLimiting, err := limitMemory(f.Memory)
 	if err != nil {
 		return err
@@ -157,8 +163,20 @@ func (f runFlags) run(cmd *cobra.Command) (err error) {
 		f.Log.Info("no file is named, so it runs what is applied; see the console, or `millrace apply`")
 	}
 	helpers.Go(func() { display.follow(background, runner.Reports, f.Log) })
+	helpers.Go(func() { reloadOn(background, hangups, runner) })
 	err = runner.Run(cmd.Context())
 	stopBackground()
 	helpers.Wait()
 	return errors.Join(err, serveErr, runner.Close())
+}
+
+func reloadOn(ctx context.Context, hangups <-chan os.Signal, runner *app.Runner) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+			runner.Reload(ctx)
+		}
+	}
 }

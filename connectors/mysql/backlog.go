@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -53,19 +54,12 @@ func (c *session) bytesBetween(from, to binlog.Point) (int64, error) {
 }
 
 // retention is 0 for a server that purges nothing by itself. Not every version has every variable.
-func (c *session) retention() (kept time.Duration, err error) {
-	variables, err := c.Texts("SHOW GLOBAL VARIABLES WHERE Variable_name IN ('binlog_expire_logs_seconds', 'expire_logs_days', 'binlog_expire_logs_auto_purge')")
-	for _, variable := range variables {
-		switch name, value := variable[0], variable[1]; {
-		case name == "binlog_expire_logs_seconds":
-			kept += time.Duration(number(value)) * time.Second
-		case name == "expire_logs_days":
-			kept += time.Duration(number(value)) * 24 * time.Hour
-		case value == "OFF":
-			return 0, nil
-		}
+func (c *session) retention() (time.Duration, error) {
+	shown, err := c.variables("VARIABLES", "binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge")
+	if shown["binlog_expire_logs_auto_purge"] == "OFF" {
+		return 0, err
 	}
-	return kept, err
+	return cmp.Or(time.Duration(number(shown["binlog_expire_logs_seconds"]))*time.Second, time.Duration(number(shown["expire_logs_days"]))*24*time.Hour), err
 }
 
 // uncounted returns the bytes of the log that have been read since it was last asked, and not before.

@@ -12,6 +12,10 @@ type batcher struct {
 	changes connectors.Changes
 	orphans []connectors.Orphan
 	ends    []int
+	// clear and notes belong to the complete transactions.
+	clear     []int
+	notes     connectors.Notes
+	noteBytes int
 	// count is the number of changes and orphans, and orphanBytes the orphans' size.
 	count, orphanBytes int
 	// complete is the part that belongs to complete transactions.
@@ -33,11 +37,18 @@ func (b *batcher) add(table int, weight int64, packed []byte) {
 func (b *batcher) addOrphan(orphan connectors.Orphan) {
 	orphan.At = len(b.changes)
 	b.orphans = append(b.orphans, orphan)
-	b.count, b.orphanBytes = b.count+1, b.orphanBytes+len(orphan.Parent)
+	b.count, b.orphanBytes = b.count+1, b.orphanBytes+len(orphan.From)+len(orphan.To)
+}
+
+func (b *batcher) note(name string, note []byte) {
+	if b.notes == nil {
+		b.notes = connectors.Notes{}
+	}
+	b.notes[name], b.noteBytes = note, b.noteBytes+len(note)
 }
 
 func (b *batcher) full() bool {
-	return b.count >= connectors.BatchChanges || len(b.changes)+b.orphanBytes >= connectors.BatchBytes
+	return b.count >= connectors.BatchChanges || len(b.changes)+b.orphanBytes+b.noteBytes >= connectors.BatchBytes
 }
 
 // commit completes the open transaction. begun says that an earlier batch held some of it.
@@ -56,20 +67,22 @@ func (b *batcher) dropOpen() {
 	b.count, b.orphanBytes = b.complete.count, b.complete.orphanBytes
 }
 
-// take removes what comes before upTo, which covers the complete transactions. It copies that,
-// so that a batch is no larger than its content and the buffers are used again.
+// take removes what comes before upTo, which covers the complete transactions. Unless a huge row has
+// swollen them it copies that, so that a batch is no larger than its content and the buffers are used again.
 func (b *batcher) take(upTo extent) *connectors.Batch {
 	batch := &connectors.Batch{
-		Changes: append(connectors.Changes(nil), b.changes[:upTo.changes]...),
 		Orphans: append([]connectors.Orphan(nil), b.orphans[:upTo.orphans]...),
 		Ends:    append([]int(nil), b.ends...),
+		Clear:   b.clear, Notes: b.notes,
 	}
+	b.clear, b.notes, b.noteBytes = nil, nil, 0
 	if len(b.ends) > 0 {
 		batch.Oldest = time.UnixMicro(b.oldest)
 	}
 	if cap(b.changes) > 4*connectors.BatchBytes {
-		b.changes = slices.Clone(b.changes[upTo.changes:])
+		batch.Changes, b.changes = b.changes[:upTo.changes], append(connectors.Changes(nil), b.changes[upTo.changes:]...)
 	} else {
+		batch.Changes = append(batch.Changes, b.changes[:upTo.changes]...)
 		b.changes = slices.Delete(b.changes, 0, upTo.changes)
 	}
 	b.orphans = slices.Delete(b.orphans, 0, upTo.orphans)

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -13,60 +14,89 @@ import (
 // one in a requested table. Its projection is the parent's referenced columns.
 type link struct {
 	projection
-	key                *foreignKey
-	child              *table
-	parent             *table
-	referenced         []int
+	row.Cascade
+	child, parent *table
+	referenced    []int
+	// read is the child's place in the request, or -1.
+	read               int
 	onDelete, onUpdate reach
-	// judges are the reads of the child, whose consumer can tell whether the action fired.
-	judges []connectors.Orphan
 }
 
 // reach is what a foreign key's action can do.
 type reach struct {
 	// tables are the requested ones that it can change, through any number of others.
 	tables []int
-	// traceable says that if it fires while the tables are being copied, any harm shows
-	// afterwards, as a row of the child that still refers to the parent.
-	traceable bool
+	// action is nil unless the consumer has all that it takes to do the same.
+	action *connectors.Action
+	// repeatable says that it can be done over a copy that may already show it, as a row image can.
+	repeatable bool
+}
+
+func (l *link) parentName() statement.Name {
+	return statement.Name{Database: l.ParentDatabase, Table: l.Parent}
 }
 
 // identity is stable while the link means the same.
 func (l *link) identity() string {
-	return fmt.Sprintf("%q %q %q %v %s/%s", nameOf(&l.child.Table), l.key.name, l.key.parent, l.referenced, l.key.onDelete, l.key.onUpdate)
+	return fmt.Sprintf("%q %q %q %q %d/%d", nameOf(&l.child.Table), l.childColumns(), l.parentName(), l.Referenced, l.OnDelete, l.OnUpdate)
 }
+
+func (l *link) childColumns() (names []string) {
+	for _, column := range l.Columns {
+		names = append(names, l.child.Columns[column].Name)
+	}
+	return names
+}
+
+// firing is a link's action on a delete, or else on an update.
+type firing struct {
+	*link
+	deleted bool
+}
+
+func (f firing) rule() row.Rule {
+	if f.deleted {
+		return f.OnDelete
+	}
+	return f.OnUpdate
+}
+
+func (f firing) removes() bool { return f.deleted && f.rule() == row.Follow }
 
 // family is the requested tables and their ancestors.
 type family struct {
-	reads    []connectors.TableRead
-	requests map[*table][]int
-	links    []*link
+	reads   []connectors.TableRead
+	links   []*link
+	actions map[firing]*connectors.Action
 }
 
 // findLinks follows cascading foreign keys up from the requested tables.
 func findLinks(catalog *catalog, charsets charsets, reads []connectors.TableRead) ([]*link, error) {
-	f := family{reads: reads, requests: map[*table][]int{}}
-	var members []*table
+	f := family{reads: reads, actions: map[firing]*connectors.Action{}}
+	members := make([]*table, len(reads))
 	for i, read := range reads {
-		t, err := catalog.find(nameOf(&read.Table))
-		if err != nil {
+		var err error
+		if members[i], err = catalog.find(nameOf(&read.Table)); err != nil {
 			return nil, err
-		}
-		if f.requests[t] = append(f.requests[t], i); t != nil && !slices.Contains(members, t) {
-			members = append(members, t)
 		}
 	}
 	for i := 0; i < len(members); i++ {
-		for _, key := range members[i].foreignKeys {
-			l := &link{key: key, child: members[i]}
+		if members[i] == nil {
+			continue
+		}
+		for _, key := range members[i].Cascades {
+			l := &link{Cascade: key, child: members[i], read: -1}
+			if i < len(reads) {
+				l.read = i
+			}
 			var err error
-			if l.parent, err = catalog.find(key.parent); err != nil {
+			if l.parent, err = catalog.find(l.parentName()); err != nil {
 				return nil, err
 			}
 			if f.links = append(f.links, l); l.parent == nil {
 				continue
 			}
-			for _, name := range key.referenced {
+			for _, name := range key.Referenced {
 				l.referenced = append(l.referenced, l.parent.columnFolded(name))
 			}
 			if !slices.Contains(members, l.parent) {
@@ -76,10 +106,20 @@ func findLinks(catalog *catalog, charsets charsets, reads []connectors.TableRead
 	}
 	var relevant []*link
 	for _, l := range f.links {
-		if l.onDelete, l.onUpdate = f.reach(l, true), f.reach(l, false); len(l.onDelete.tables)+len(l.onUpdate.tables) == 0 {
+		if l.onDelete, l.onUpdate = f.reach(firing{l, true}), f.reach(firing{l, false}); len(l.onDelete.tables)+len(l.onUpdate.tables) == 0 {
 			continue
 		}
-		if err := f.complete(l, catalog.conn, charsets); err != nil {
+		var absent, readable bool
+		if l.parent == nil {
+			absent, readable = catalog.conn.probe(l.parentName())
+		}
+		if readable {
+			return nil, connectors.Retry(fmt.Errorf("%s, the parent of foreign key %s, has only just been made", l.parentName(), l.Constraint))
+		}
+		if absent {
+			// As while a dump is restored. Once it is made, the link is one that the child was not read with.
+			l.onDelete, l.onUpdate = reach{}, reach{}
+		} else if err := l.project(catalog.conn, charsets); err != nil {
 			return nil, err
 		}
 		relevant = append(relevant, l)
@@ -87,71 +127,125 @@ func findLinks(catalog *catalog, charsets charsets, reads []connectors.TableRead
 	return relevant, nil
 }
 
-func (f *family) complete(l *link, conn *session, charsets charsets) (err error) {
+func (l *link) project(conn *session, charsets charsets) (err error) {
 	if l.parent == nil || slices.Contains(l.referenced, -1) {
 		return &connectors.SetupError{
 			Cause: fmt.Sprintf("foreign key %s of %s cascades from %s, which does not exist or which the MySQL account may not read",
-				l.key.name, nameOf(&l.child.Table), l.key.parent),
-			Remedy: fmt.Sprintf("run GRANT SELECT ON %s TO %s", quoteTable(l.key.parent.Database, l.key.parent.Table), conn.account),
+				l.Constraint, nameOf(&l.child.Table), l.parentName()),
+			Remedy: fmt.Sprintf("run GRANT SELECT ON %s TO %s", quoteTable(l.ParentDatabase, l.Parent), conn.account),
 		}
 	}
 	if l.columns, err = charsets.columns(conn, &l.parent.Table, l.referenced); err != nil {
 		return err
 	}
-	for i, column := range l.key.columns {
+	for i, column := range l.Columns {
 		// InnoDB matches an ENUM or SET by its number.
 		if labels := l.child.Columns[column].Type.Labels; labels != nil {
 			l.columns[i].Type.Labels = labels
 		}
 	}
-	for _, i := range f.requests[l.child] {
-		cascade := slices.IndexFunc(f.reads[i].Table.Cascades, func(c row.Cascade) bool { return c.Constraint == l.key.name })
-		if cascade < 0 {
-			return changedTable(nameOf(&l.child.Table))
-		}
-		l.judges = append(l.judges, connectors.Orphan{Table: i, Cascade: cascade})
-	}
 	return nil
 }
 
-func changedTable(name statement.Name) error {
-	return stopAltered(fmt.Sprintf("the definition of table %s, or of a foreign key that cascades into it, is not the one that it was read with", name))
+// setOff returns the actions that the rows which one changes may set off in turn.
+func (f *family) setOff(cause firing) (next []firing) {
+	for _, l := range f.links {
+		changed := cause.removes() || slices.ContainsFunc(cause.Columns, func(column int) bool { return slices.Contains(l.referenced, column) })
+		if then := (firing{l, cause.removes()}); l.parent == cause.child && changed && then.rule() != row.NoAction {
+			next = append(next, then)
+		}
+	}
+	return next
 }
 
-// reach follows the action that a delete, or else an update, of first's parent sets off.
-func (f *family) reach(first *link, deleted bool) (r reach) {
-	type firing struct {
-		link    *link
-		deleted bool
-	}
-	r.traceable = len(f.requests[first.child]) > 0 && len(first.child.Key) > 0
-	firings := []firing{{first, deleted}}
+// chain returns first and all that can follow from it, and the requested tables that those change.
+func (f *family) chain(first firing) (firings []firing, tables []int) {
+	firings = []firing{first}
 	for i := 0; i < len(firings); i++ {
-		l, rule := firings[i].link, firings[i].link.key.onUpdate
-		if firings[i].deleted {
-			rule = l.key.onDelete
+		if read := firings[i].read; read >= 0 && !slices.Contains(tables, read) {
+			tables = append(tables, read)
 		}
-		if !acts(rule) {
-			continue
-		}
-		removes := firings[i].deleted && rule == "CASCADE"
-		r.tables = append(r.tables, f.requests[l.child]...)
-		// A row whose key changes can move from a range not yet read to one that has been.
-		if i > 0 && len(f.requests[l.child]) > 0 || !removes && overlaps(l.key.columns, l.child.Key) {
-			r.traceable = false
-		}
-		for _, next := range f.links {
-			if next.parent != l.child || !removes && !overlaps(l.key.columns, next.referenced) {
-				continue
-			}
-			if then := (firing{next, removes}); !slices.Contains(firings[1:], then) {
-				firings = append(firings, then)
-			}
+		firings = append(firings, slices.DeleteFunc(f.setOff(firings[i]), func(next firing) bool { return slices.Contains(firings, next) })...)
+	}
+	return firings, tables
+}
+
+func (f *family) matters(fired firing) bool {
+	_, tables := f.chain(fired)
+	return len(tables) > 0
+}
+
+func (f *family) reach(first firing) (r reach) {
+	if first.rule() == row.NoAction {
+		return r
+	}
+	firings, tables := f.chain(first)
+	if r.tables = tables; len(tables) == 0 {
+		return r
+	}
+	r.action = f.action(first)
+	for _, fired := range firings {
+		if f.matters(fired) && !f.traceable(fired) {
+			r.action = nil
 		}
 	}
+	r.repeatable = r.action != nil && first.deleted && len(r.action.Relays) == 0 && len(first.child.Key) > 0
 	return r
 }
 
-func overlaps(a, b []int) bool {
-	return slices.ContainsFunc(a, func(column int) bool { return slices.Contains(b, column) })
+// traceable reports whether the consumer can tell which rows an action changes, and how.
+func (f *family) traceable(fired firing) bool {
+	if fired.read < 0 {
+		return false
+	}
+	action := f.action(fired)
+	return action.Cascade >= 0 && (action.Removes || !fired.child.generates(&f.reads[fired.read])) &&
+		!slices.ContainsFunc(action.Relays, func(relay connectors.Relay) bool { return slices.Contains(relay.Referenced, -1) })
+}
+
+// action has -1 for what the request lacks.
+func (f *family) action(fired firing) *connectors.Action {
+	if known := f.actions[fired]; known != nil || fired.read < 0 {
+		return known
+	}
+	read := &f.reads[fired.read]
+	fields := func(names []string) (places []int) {
+		for _, name := range names {
+			places = append(places, slices.IndexFunc(read.Columns, func(column int) bool { return read.Table.Columns[column].Name == name }))
+		}
+		return places
+	}
+	own := fields(fired.childColumns())
+	action := &connectors.Action{Table: fired.read, Removes: fired.removes(), Nulls: fired.rule() == row.SetNull}
+	action.Cascade = slices.IndexFunc(read.Table.Cascades, func(c row.Cascade) bool {
+		return slices.EqualFunc(c.Columns, own, func(column, field int) bool { return field >= 0 && read.Columns[field] == column })
+	})
+	f.actions[fired] = action
+	for _, next := range f.setOff(fired) {
+		if f.matters(next) {
+			names := make([]string, len(next.referenced))
+			for i, column := range next.referenced {
+				if column >= 0 {
+					names[i] = fired.child.Columns[column].Name
+				}
+			}
+			action.Relays = append(action.Relays, connectors.Relay{Action: f.action(next), Referenced: fields(names)})
+		}
+	}
+	return action
+}
+
+// refersToItself reports whether a row is its own parent, under a foreign key that deletes.
+func (w *watched) refersToItself(cells [][]byte) bool {
+	cell := func(name string) []byte {
+		if at := w.shape.place(name); at >= 0 && at < len(cells) {
+			return cells[at]
+		}
+		return nil
+	}
+	return slices.ContainsFunc(w.links, func(l *link) bool {
+		return l.child == l.parent && l.OnDelete == row.Follow && slices.EqualFunc(l.childColumns(), l.Referenced, func(own, referenced string) bool {
+			return cell(own) != nil && bytes.EqualFold(cell(own), cell(referenced))
+		})
+	})
 }

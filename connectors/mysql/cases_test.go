@@ -3,6 +3,7 @@
 package mysql
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,6 +32,9 @@ var suite = map[string]func(*testing.T, *testenv.MySQL){
 	"a cut in the copy":          testCutInCopy,
 	"a cut in a transaction":     testCutInTransaction,
 	"a silent connection":        testSilentConnection,
+	"random changes":             testRandomChanges,
+	"a table that is added":      testAddedTable,
+	"the consumer's review":      testReview,
 	"batches":                    testBatches,
 }
 
@@ -50,17 +54,24 @@ func TestWithoutGTID(t *testing.T) {
 	runSuite(t, testenv.StartMySQL(t, testenv.MySQLOptions{}))
 }
 
+func TestMariaDB(t *testing.T) {
+	t.Parallel()
+	runSuite(t, testenv.StartMySQL(t, testenv.MySQLOptions{MariaDB: true}))
+}
+
 // testCases runs the scripts in testdata/cases. A script is statements, each ending a line with
 // a semicolon, and these lines. $DB is the database's name.
 //
 //	# name                starts another case, in a new database
-//	> only gtid, > only no-gtid, > only 8.4
+//	> only NEED...        gtid, no-gtid, mariadb, mysql, unlogged-cascades, or a least version of MySQL: 8 or 8.4
 //	> read [table...]     starts a Read, as fixture.request does, and waits until it is exact
 //	> restart             ends the Read, and resumes from its position
+//	> copies word | word  the Read catches up, by copying tables again for a cause with these words; with no word it may, and without this line not
 //	> sound               the tables as they are now are what a stop must leave stored
 //	> stops word | word   the Read ends with these words, and so does one that resumes it
 //
-// A case that does not stop ends with the log's rows, a fresh copy's, Query's and MySQL's own text all equal.
+// A case that does not stop ends with the log's rows, those of a reader that has slept through it all, a fresh copy's,
+// Query's and MySQL's own text all equal.
 func testCases(t *testing.T, server *testenv.MySQL) {
 	for _, path := range must[[]string](t)(filepath.Glob("testdata/cases/*.sql")) {
 		for _, script := range strings.Split("\n"+string(must[[]byte](t)(os.ReadFile(path))), "\n# ")[1:] {
@@ -78,8 +89,15 @@ func applies(t *testing.T, server *testenv.MySQL, script string) bool {
 		return true
 	}
 	only, _, _ = strings.Cut(only, "\n")
-	facts := texts(t, server.Root(t, ""), "SELECT IF(@@gtid_mode = 'ON', 'gtid', 'no-gtid'), LEFT(VERSION(), 3)")[0]
-	return !slices.ContainsFunc(strings.Fields(only), func(need string) bool { return !slices.Contains(facts, need) })
+	return serverIs(t, server, strings.Fields(only)...)
+}
+
+func serverIs(t *testing.T, server *testenv.MySQL, needs ...string) bool {
+	conn := server.Root(t, "")
+	v := must[version](t)(parseVersion(conn.GetServerVersion()))
+	gtid := v.maria || texts(t, conn, "SELECT @@gtid_mode")[0][0] == "ON"
+	facts := map[string]bool{"gtid": gtid, "no-gtid": !gtid, "mariadb": v.maria, "mysql": !v.maria, "8": v.isMySQL(8), "8.4": v.isMySQL(8, 4), "unlogged-cascades": !v.isMySQL(9, 6)}
+	return !slices.ContainsFunc(needs, func(need string) bool { return !facts[need] })
 }
 
 func runCase(t *testing.T, server *testenv.MySQL, script string) {
@@ -88,6 +106,15 @@ func runCase(t *testing.T, server *testenv.MySQL, script string) {
 	var r *run
 	var sound [][]string
 	var pending string
+	var first checkpoint
+	// copies counts those that the script has accounted for.
+	copies := 0
+	noMoreCopies := func() {
+		t.Helper()
+		if causes := r.matches().causes(); len(causes) > copies {
+			t.Errorf("tables were copied again: %q", causes[copies:])
+		}
+	}
 	for line := range strings.Lines(strings.ReplaceAll(script, "$DB", f.database)) {
 		directive, ok := strings.CutPrefix(strings.TrimSpace(line), "> ")
 		if !ok {
@@ -102,9 +129,14 @@ func runCase(t *testing.T, server *testenv.MySQL, script string) {
 		switch verb, rest, _ := strings.Cut(directive, " "); verb {
 		case "read":
 			r = f.request(strings.Fields(rest)...).start(checkpoint{}, nil).matches()
-			sound = f.truth()
+			first, sound = r.last(), f.truth()
 		case "restart":
-			r = f.start(r.matches().end(), nil)
+			noMoreCopies()
+			r, copies = f.start(r.end(), nil), 0
+		case "copies":
+			causes := r.matches().causes()
+			wantError(t, errors.New(strings.Join(causes[copies:], "\n")), strings.Split(rest, " | ")...)
+			copies = len(causes)
 		case "sound":
 			sound = f.truth()
 		case "stops":
@@ -119,7 +151,8 @@ func runCase(t *testing.T, server *testenv.MySQL, script string) {
 		}
 	}
 	if r != nil {
-		r.matches()
+		noMoreCopies()
+		f.start(first, nil).matches()
 		f.start(checkpoint{}, nil).matches()
 		f.expectText(server.Root(t, f.database))
 	}

@@ -25,7 +25,7 @@ func newCharsets() charsets {
 	}
 }
 
-// columns describes some of a table's columns to the row decoder.
+// columns describes some of a table's columns to the row decoder, but for their places.
 func (c charsets) columns(conn *session, t *row.Table, indexes []int) ([]binlog.Column, error) {
 	columns := make([]binlog.Column, len(indexes))
 	for i, index := range indexes {
@@ -33,7 +33,7 @@ func (c charsets) columns(conn *session, t *row.Table, indexes []int) ([]binlog.
 		if column.Unreadable != "" {
 			return nil, fmt.Errorf("column %s of %s cannot be read: %s", column.Name, nameOf(t), column.Unreadable)
 		}
-		columns[i] = binlog.Column{Index: index, Name: column.Name, Type: column.Type}
+		columns[i] = binlog.Column{Name: column.Name, Type: column.Type, BareDoubles: column.Type.Kind == row.JSON && !conn.isMySQL(8)}
 		name := charsetOf(column.Type.Collation)
 		if column.Type.Kind != row.Text || isUTF8(name) {
 			continue
@@ -50,6 +50,12 @@ func (c charsets) columns(conn *session, t *row.Table, indexes []int) ([]binlog.
 	return columns, nil
 }
 
+// everyByte is a table of the numbers from 0 to 255 that needs no WITH, which 5.7 lacks.
+const (
+	zeroToThree = "(SELECT 0 AS n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3)"
+	everyByte   = "(SELECT ((p.n * 4 + q.n) * 4 + r.n) * 4 + s.n AS n FROM " + zeroToThree + " p, " + zeroToThree + " q, " + zeroToThree + " r, " + zeroToThree + " s)"
+)
+
 // codeTable asks the server what every character of a set is in UTF-8. Other tables of the
 // same name differ from MySQL's in places, and the log must read as a SELECT does.
 func (c *session) codeTable(charset string) (*binlog.CodeTable, error) {
@@ -58,8 +64,8 @@ func (c *session) codeTable(charset string) (*binlog.CodeTable, error) {
 		return nil, err
 	}
 	// Longer characters start with a high byte, and those of three bytes with 0x8f.
-	const pairs = " FROM byte a, byte b WHERE a.n >= 128"
-	codes := "SELECT n FROM byte"
+	pairs := " FROM " + everyByte + " a, " + everyByte + " b WHERE a.n >= 128"
+	codes := "SELECT n FROM " + everyByte + " a"
 	if number(facts[0]) >= 2 {
 		codes += " UNION ALL SELECT a.n * 256 + b.n" + pairs
 	}
@@ -68,8 +74,7 @@ func (c *session) codeTable(charset string) (*binlog.CodeTable, error) {
 	}
 	characters := map[string]string{}
 	// The test is not in a WHERE, because MySQL loses the USING when it pushes one into a UNION.
-	err = c.Stream(fmt.Sprintf("WITH RECURSIVE byte (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM byte WHERE n < 255) "+
-		"SELECT CHAR(n), IF(CHAR_LENGTH(%[1]s) = 1 AND LENGTH(%[1]s) = LENGTH(CHAR(n)), CONVERT(%[1]s USING utf8mb4), NULL) FROM (%[2]s) codes",
+	err = c.Stream(fmt.Sprintf("SELECT CHAR(n), IF(CHAR_LENGTH(%[1]s) = 1 AND LENGTH(%[1]s) = LENGTH(CHAR(n)), CONVERT(%[1]s USING utf8mb4), NULL) FROM (%[2]s) codes",
 		"CHAR(n USING "+quoteName(charset)+")", codes),
 		func(_ []wire.Field, values [][]byte) error {
 			if values[1] != nil {

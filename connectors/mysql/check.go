@@ -39,6 +39,9 @@ func (s *Source) Check(ctx context.Context, reads []connectors.TableRead, zone *
 		if err == nil {
 			err = c.zone(cmp.Or(zone, time.UTC))
 		}
+		if err == nil && s.replica != nil {
+			err = c.keep(s.checkReplica(ctx, conn))
+		}
 		return err
 	})
 	if err != nil {
@@ -65,24 +68,24 @@ func (c *checker) note(format string, args ...any) {
 }
 
 func (c *checker) settings() error {
-	names := []string{"binlog_format", "binlog_row_image", "binlog_row_value_options", "log_bin", "binlog_expire_logs_seconds"}
-	values, err := c.conn.Row("SELECT @@global." + strings.Join(names, ", @@global."))
+	shown, err := c.conn.variables("VARIABLES", "binlog_format", "binlog_row_image", "binlog_row_value_options", "log_bin")
 	if err != nil {
 		return err
 	}
-	for i, want := range []string{"ROW", "FULL", ""} {
-		if values[i] != want {
-			c.problem(fmt.Sprintf("the MySQL server's %s is '%s', not '%s'", names[i], values[i], want),
-				fmt.Sprintf("run SET PERSIST %s = '%s', and have its writers reconnect", names[i], want))
+	for _, setting := range [][2]string{{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_value_options", ""}} {
+		if name, want := setting[0], setting[1]; shown[name] != want {
+			c.problem(fmt.Sprintf("the MySQL server's %s is '%s', not '%s'", name, shown[name], want), c.conn.howToSet(name, quoteText(want))+", and have its writers reconnect")
 		}
 	}
-	if values[3] != "1" {
+	if shown["log_bin"] != "ON" {
 		c.problems = append(c.problems, errNoLog)
 	}
-	if kept := time.Duration(number(values[4])) * time.Second; kept > 0 && kept < 24*time.Hour {
-		c.note("the server keeps its binary log for only %s, and a longer stop needs a new snapshot; for a week, run SET PERSIST binlog_expire_logs_seconds = 604800", kept)
+	kept, err := c.conn.retention()
+	if kept > 0 && kept < 24*time.Hour {
+		// A server that counts only in days cannot keep less than one.
+		c.note("the server keeps its binary log for only %s, and a longer stop needs a new snapshot; for a week, %s", kept, c.conn.howToSet("binlog_expire_logs_seconds", "604800"))
 	}
-	return nil
+	return err
 }
 
 func (c *checker) log(ctx context.Context, s *Source, watch *watchList) error {
@@ -103,7 +106,7 @@ func (c *checker) log(ctx context.Context, s *Source, watch *watchList) error {
 
 func (c *checker) replica() error {
 	variable, show := "log_replica_updates", "SHOW REPLICA STATUS"
-	if order, err := mysql.CompareServerVersions(c.conn.Version(), "8.0.26"); err == nil && order < 0 {
+	if !c.conn.isMySQL(8, 0, 26) {
 		variable, show = "log_slave_updates", "SHOW SLAVE STATUS"
 	}
 	logged, err := c.conn.Row("SELECT @@global.log_bin AND NOT @@global." + variable)
@@ -173,21 +176,12 @@ func (c *checker) tables(reads []connectors.TableRead, database string) (*watchL
 		}
 	}
 	links, err := findLinks(catalog, newCharsets(), reads)
-	var judged []string
 	for _, link := range links {
-		if watch.add(link.key.parent); len(link.judges) > 0 {
-			judged = append(judged, link.key.name)
-			continue
+		if watch.add(link.parentName()); link.read < 0 && link.parent != nil {
+			c.note("foreign key %s of %s can cascade on into a table in use, and is in a database that no connection names; "+
+				"each time that it may have, that table is copied again. Add a connection for %s to avoid this",
+				link.Constraint, nameOf(&link.child.Table), link.child.Database)
 		}
-		action := "is given a new key"
-		if len(link.onDelete.tables) > 0 {
-			action = "is deleted or " + action
-		}
-		c.note("foreign key %s of %s can cascade on into a table in use, and MySQL does not log cascades; millrace stops when a row of %s %s",
-			link.key.name, nameOf(&link.child.Table), link.key.parent, action)
-	}
-	if len(judged) > 0 {
-		c.note("MySQL does not log the rows that a cascade changes, so millrace stops if one of these foreign keys changes any: %s", strings.Join(judged, ", "))
 	}
 	return watch, c.keep(err)
 }

@@ -32,7 +32,7 @@ func testSettings(t *testing.T, server *testenv.MySQL) {
 		"SET GLOBAL binlog_expire_logs_seconds = 3600, GLOBAL time_zone = '+08:00'")
 	defer f.exec("SET GLOBAL binlog_format = ROW, GLOBAL binlog_row_image = FULL, GLOBAL binlog_row_value_options = '', GLOBAL time_zone = SYSTEM")
 	notes := strings.Join(must[[]string](t)(f.open().Check(t.Context(), f.request("c", "keyless").reads, time.UTC)), "\n")
-	for _, want := range []string{"only 1h", `timezone: "+08:00"`, "keyless has no key", "foreign key b_a", "changes any: c_ibfk_1"} {
+	for _, want := range []string{"only 1h", `timezone: "+08:00"`, "keyless has no key", "foreign key b_a"} {
 		if !strings.Contains(notes, want) {
 			t.Errorf("no %q in these notes:\n%s", want, notes)
 		}

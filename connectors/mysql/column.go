@@ -13,6 +13,8 @@ import (
 const columnFacts = "data_type, column_type, is_nullable, numeric_precision, numeric_scale, datetime_precision, " +
 	"character_maximum_length, collation_name, extra, privileges"
 
+const extraFact = 8
+
 var (
 	intSizes = map[string]int{"tinyint": 1, "smallint": 2, "mediumint": 3, "int": 4, "bigint": 8}
 	kinds    = map[string]row.Kind{
@@ -23,12 +25,16 @@ var (
 		"enum": row.Enum, "set": row.Set, "json": row.JSON,
 		"binary": row.Bytes, "varbinary": row.Bytes, "tinyblob": row.Bytes, "blob": row.Bytes, "mediumblob": row.Bytes, "longblob": row.Bytes,
 		"geometry": row.Geometry, "point": row.Geometry, "linestring": row.Geometry, "polygon": row.Geometry, "multipoint": row.Geometry,
-		"multilinestring": row.Geometry, "multipolygon": row.Geometry, "geomcollection": row.Geometry,
+		"multilinestring": row.Geometry, "multipolygon": row.Geometry, "geomcollection": row.Geometry, "geometrycollection": row.Geometry,
 	}
 )
 
 func describeColumn(name string, facts []string) row.TableColumn {
-	dataType, declared, nullable, collation, extra, privileges := facts[0], facts[1], facts[2], facts[7], facts[8], facts[9]
+	dataType, declared, nullable, collation, extra, privileges := facts[0], facts[1], facts[2], facts[7], facts[extraFact], facts[9]
+	// Older servers call utf8mb3 utf8.
+	if rest, ok := strings.CutPrefix(collation, "utf8_"); ok {
+		collation = "utf8mb3_" + rest
+	}
 	digits, scale, fractionDigits, length := int(number(facts[3])), facts[4], int(number(facts[5])), int(number(facts[6]))
 	column := row.TableColumn{Name: name, Invisible: strings.Contains(extra, "INVISIBLE")}
 	t := row.Type{Kind: kinds[dataType], Nullable: nullable == "YES"}

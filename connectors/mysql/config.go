@@ -28,6 +28,13 @@ type Config struct {
 	Timeout time.Duration
 	// SnapshotWorkers key ranges are read at once, each of at most SnapshotRangeRows rows.
 	SnapshotWorkers, SnapshotRangeRows int
+	// SnapshotRowsPerSecond caps a copy, and SnapshotFrom is a replica to make it from.
+	SnapshotRowsPerSecond int
+	SnapshotFrom          *Config
+	// SnapshotIfLost has all tables copied again when the log no longer continues the position.
+	SnapshotIfLost bool
+	// Databases has a glob for each in which a new table may be wanted.
+	Databases []string
 }
 
 // TLS has the mysql client's modes. The files are PEM.
@@ -55,6 +62,17 @@ const urlForm = "mysql://user:password@host:3306/database"
 // ParseURL reads mysql://user:password@host:3306/database?option=value. Its errors quote no
 // part of the URL, since a password that was not escaped may have spilled into any of them.
 func ParseURL(text string) (Config, error) {
+	config, err := ParseServerURL(text)
+	if err == nil && config.Database == "" {
+		return Config{}, errIncomplete
+	}
+	return config, err
+}
+
+var errIncomplete = errors.New("the URL needs a user, a host and a database, as in " + urlForm)
+
+// ParseServerURL is ParseURL for one that may leave the database out.
+func ParseServerURL(text string) (Config, error) {
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Fragment != "" || strings.Contains(parsed.EscapedPath(), "@") {
 		return Config{}, errors.New("the URL is not of the form " + urlForm + "; percent-encode any special characters in the password")
@@ -65,8 +83,8 @@ func ParseURL(text string) (Config, error) {
 		Database: strings.TrimPrefix(parsed.Path, "/"),
 	}
 	config.Password, _ = parsed.User.Password()
-	if parsed.Scheme != "mysql" || parsed.Hostname() == "" || config.User == "" || config.Database == "" {
-		return Config{}, errors.New("the URL needs a user, a host and a database, as in " + urlForm)
+	if parsed.Scheme != "mysql" || parsed.Hostname() == "" || config.User == "" {
+		return Config{}, errIncomplete
 	}
 	options, err := url.ParseQuery(parsed.RawQuery)
 	if err != nil {

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ func TestParseURL(t *testing.T) {
 			Timeout: time.Minute, SnapshotWorkers: 2, SnapshotRangeRows: 10,
 		},
 	} {
-		if got, err := ParseURL(url); err != nil || got != want {
+		if got, err := ParseURL(url); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %#v, %v", url, got, err)
 		}
 	}
@@ -38,9 +39,10 @@ func TestParseURLKeepsThePasswordOutOfErrors(t *testing.T) {
 
 func TestCheckVersion(t *testing.T) {
 	for version, refusal := range map[string]string{
-		"8.0.33": "", "8.4.2-log": "", "9.1.0": "", "5.7.44-log": "MySQL 5.7", "11.4.2-MariaDB": "is MariaDB", "5.5.5-10.6.1-MariaDB-log": "is MariaDB",
+		"8.0.33": "", "8.4.2-log": "", "9.1.0": "", "5.7.44-log": "", "11.4.2-MariaDB": "", "5.5.5-10.6.1-MariaDB-log": "",
+		"5.6.51": "is 5.6.51", "5.5.5-10.3.1-MariaDB": "is 10.3.1",
 	} {
-		if err := checkVersion(version); (err == nil) != (refusal == "") || err != nil && !strings.Contains(err.Error(), refusal) {
+		if _, err := parseVersion(version); (err == nil) != (refusal == "") || err != nil && !strings.Contains(err.Error(), refusal) {
 			t.Errorf("%s: got %v", version, err)
 		}
 	}

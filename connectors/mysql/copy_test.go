@@ -4,12 +4,14 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"millrace/connectors"
 	"millrace/internal/testenv"
@@ -30,7 +32,7 @@ func (r *run) copied() (sizes []int) {
 func (r *run) cleared() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.batches, func(b connectors.Batch) bool { return len(b.Clear) > 0 })
+	return slices.ContainsFunc(r.batches, func(b connectors.Batch) bool { return b.Mode == connectors.Copy && len(b.Clear) > 0 })
 }
 
 func testKeyRanges(t *testing.T, server *testenv.MySQL) {
@@ -44,18 +46,18 @@ func testKeyRanges(t *testing.T, server *testenv.MySQL) {
 		{columns: "tenant INT, k INT ZEROFILL, PRIMARY KEY (tenant, k)", values: "1, n"},
 		{columns: "a INT, b INT, c INT, PRIMARY KEY (c, a, b)", values: "n % 2, -n, n % 3"},
 		{columns: "k VARCHAR(8) COLLATE utf8mb4_general_ci PRIMARY KEY", values: "CONCAT(CHAR(64 + n + n % 2 * 32), '''\\\\')"},
-		{columns: "k CHAR(8) COLLATE utf8mb4_0900_ai_ci PRIMARY KEY", values: "CONCAT('é', REPEAT('\\t', n % 4), IF(n > 3, n, ''))"},
+		{columns: "k CHAR(8) PRIMARY KEY", values: "CONCAT('é', REPEAT('\\t', n % 4), IF(n > 3, n, ''))"},
 		{columns: "k VARCHAR(8) CHARSET gbk PRIMARY KEY, v INT", values: "CHAR(0xb0a0 + n USING gbk), n"},
 		{columns: "k VARBINARY(12) PRIMARY KEY", values: "REPEAT(x'00', n - 1)"},
 		{columns: "k DECIMAL(40,20) PRIMARY KEY", values: "-12345678901234567890 + n * 0.00000000000000000001"},
-		{columns: "d DATE, k TIMESTAMP(3), PRIMARY KEY (d, k)", values: "IF(n < 7, '0000-00-00', '2024-02-31'), FROM_UNIXTIME(1e9 + n / 1000)"},
+		{columns: "d DATE, k TIMESTAMP(3), PRIMARY KEY (d, k)", values: "IF(n < 7, '0000-00-00', '2024-02-31'), FROM_UNIXTIME(1000000000 + n / 1000)"},
 		{columns: "y YEAR, k TIME(2), PRIMARY KEY (y, k)", values: "IF(n < 7, 0, 2000), SEC_TO_TIME((n - 9) / 4)"},
 		{columns: "v INT UNIQUE, k INT NOT NULL UNIQUE", values: "NULL, n"},
 		{columns: "k INT PRIMARY KEY) PARTITION BY HASH (k", values: "n"},
 		{columns: "e ENUM('z', 'a'), k INT, PRIMARY KEY (e, k)", values: "n % 2 + 1, n", whole: true},
 		{columns: "k FLOAT PRIMARY KEY", values: "n / 7", whole: true},
 		{columns: "k TEXT, PRIMARY KEY (k(3))", values: "REPEAT(CONCAT(n, '-'), 9)", whole: true},
-		{columns: "a INT, b INT, PRIMARY KEY (a, b DESC)", values: "1, n", whole: true},
+		{columns: "a INT, b INT, PRIMARY KEY (a, b DESC)", values: "1, n", whole: serverIs(t, server, "8") || serverIs(t, server, "mariadb")},
 	} {
 		t.Run(test.columns, func(t *testing.T) {
 			f := newFixture(t, server, "SET sql_mode = 'ALLOW_INVALID_DATES'", "CREATE TABLE t ("+test.columns+")", fill("t", rows, test.values))
@@ -147,11 +149,10 @@ func testCascadesDuringCopy(t *testing.T, server *testenv.MySQL) {
 	for _, test := range []struct {
 		name, tables, writes string
 		again                bool
-		stops                string
 	}{
 		{name: "children first", tables: "b", writes: "DELETE FROM b WHERE id = 1;DELETE FROM a WHERE id = 1"},
-		{name: "one fires", tables: "b", writes: "DELETE FROM a WHERE id = 1", stops: "orphaned by b_a"},
-		{name: "the parent returns", tables: "b", writes: "REPLACE INTO a VALUES (1)", again: true},
+		{name: "one fires", tables: "b", writes: "DELETE FROM a WHERE id = 1"},
+		{name: "the parent returns", tables: "b", writes: "REPLACE INTO a VALUES (1);INSERT INTO b VALUES (10, 1)"},
 		{name: "through an unread table", tables: "c", writes: "DELETE FROM a WHERE id = 1", again: true},
 		{name: "through a read table", tables: "b c", writes: "DELETE FROM a WHERE id = 1", again: true},
 	} {
@@ -160,22 +161,25 @@ func testCascadesDuringCopy(t *testing.T, server *testenv.MySQL) {
 			p := pauseInCopy(1)
 			r := f.request(strings.Fields(test.tables)...).start(checkpoint{}, p)
 			r.during(p, func() { f.exec(strings.Split(test.writes, ";")...) })
-			if test.stops != "" {
-				r.stops(test.stops)
-				f.start(r.last(), nil).stops(test.stops)
-			} else if r.matches().cleared() != test.again {
-				t.Errorf("copied again: %t, want %t", !test.again, test.again)
+			if again := test.again && serverIs(t, server, "unlogged-cascades"); r.matches().cleared() != again {
+				t.Errorf("copied again: %t, want %t", !again, again)
 			}
 		})
 	}
 	t.Run("every time", func(t *testing.T) {
 		f := familyFixture(t, server)
-		p := pauseWhen(func(b *connectors.Batch) bool { return b.Mode == connectors.Copy && b.Progress[0].Done })
-		r := f.request("c").start(checkpoint{}, p)
-		for range maxCopyRounds {
+		p := pauseWhen(func(b *connectors.Batch) bool { return b.Mode == connectors.Copy && b.Progress[1].Done })
+		r := f.request("b", "c").start(checkpoint{}, p)
+		rounds := 1
+		if serverIs(t, server, "unlogged-cascades") {
+			rounds++
+		}
+		for range rounds {
 			r.during(p, func() { f.exec("DELETE FROM a LIMIT 1") })
 		}
-		r.stops("copied 4 times", "b_a")
+		if causes := r.matches().causes(); len(causes) != rounds-1 {
+			t.Errorf("copied again for %q, want %d copies in all", causes, rounds)
+		}
 	})
 }
 
@@ -187,17 +191,66 @@ func familyFixture(t *testing.T, server *testenv.MySQL) *fixture {
 }
 
 func testDDLAroundCopy(t *testing.T, server *testenv.MySQL) {
-	f := newFixture(t, server, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", fill("t", 9, "n, n")).request()
-	p := pauseInCopy(9)
-	r := f.start(checkpoint{}, p)
-	r.during(p, func() { f.exec("TRUNCATE t") })
-	if r.stops("TRUNCATE t"); r.model.exact {
-		t.Error("the copy was called exact")
+	for ddl, again := range map[string]bool{
+		"ALTER TABLE t ADD extra INT FIRST, DROP unused": false, "ALTER TABLE t MODIFY unused INT FIRST": false,
+		"TRUNCATE t": true, "ALTER TABLE t DROP n, ADD n INT DEFAULT 7": true, "RENAME TABLE t TO old, ghost TO t": true,
+	} {
+		t.Run(ddl, func(t *testing.T) {
+			f := newFixture(t, server, "CREATE TABLE t (id INT PRIMARY KEY, n INT, unused INT)", fill("t", 90, "n, n, -n"),
+				"CREATE TABLE ghost (n INT, id INT PRIMARY KEY)", fill("ghost", 50, "-n, n")).request("t:n")
+			f.config.SnapshotRangeRows, f.config.SnapshotWorkers = 10, 1
+			p := pauseInCopy(20)
+			r := f.start(checkpoint{}, p)
+			r.during(p, func() {
+				f.exec("UPDATE t SET n = n + 1", ddl, "UPDATE t SET n = n + 1", "INSERT INTO t (id, n) VALUES (0, 0)")
+			})
+			if r.matches().cleared() != again {
+				t.Errorf("copied again: %t, want %t", !again, again)
+			}
+			r.end()
+			f.start(r.checkpoints[2], nil).matches()
+		})
 	}
-	stored := f.start(checkpoint{}, nil).matches().end()
-	f.exec("SET sql_log_bin = OFF", "ALTER TABLE t MODIFY n INT UNSIGNED")
-	f.start(checkpoint{}, nil).stops("definition of table")
-	f.request().start(stored, nil).stops("definition of table", ".t,", "--resnapshot")
+}
+
+func testAddedTable(t *testing.T, server *testenv.MySQL) {
+	f := newFixture(t, server, plainTable, "CREATE TABLE u LIKE t", "CREATE TABLE v LIKE t", fill("t", 5, "n, n"), fill("u", 7, "n, n"), fill("v", 9, "n, n"))
+	from := f.request("t", "v").start(checkpoint{}, nil).matches().end()
+	f.exec("UPDATE t, u, v SET t.n = 0, u.n = 0, v.n = 0")
+	// u is new, and of v the consumer wants a fresh copy.
+	from.tables, from.fresh, f.stale = slices.Insert(from.tables, 1, map[string]stored{}), make(state, 3), []int{2}
+	if got := f.request().start(from, nil).matches().copied(); !slices.Equal(got, []int{7, 9}) {
+		t.Errorf("copied batches of %v rows, want only u and v", got)
+	}
+}
+
+func testReview(t *testing.T, server *testenv.MySQL) {
+	f := newFixture(t, server, plainTable).request()
+	source := f.open()
+	f.altered = func(ctx context.Context) error {
+		if tables, err := source.Tables(ctx, f.database); err != nil || len(tables) == 1 {
+			return err
+		}
+		return errors.New("there is a new table")
+	}
+	r := f.start(checkpoint{}, nil).matches()
+	f.exec("CREATE INDEX by_n ON t (n)", "INSERT INTO t VALUES (1, 1)")
+	r.matches()
+	sound := f.truth()
+	f.exec("CREATE TABLE u (id INT)", "INSERT INTO t VALUES (2, 2)")
+	r.stops("CREATE TABLE u", "there is a new table")
+	f.expect(r.last().tables, sound)
+}
+
+func TestSnapshotCap(t *testing.T) {
+	f := newFixture(t, testenv.SharedMySQL(t), plainTable, fill("t", 300, "n, n")).request()
+	f.config.SnapshotRowsPerSecond = 200
+	began := time.Now()
+	f.start(checkpoint{}, nil).matches()
+	// No machine is quick enough to fail a lower bound.
+	if took := time.Since(began); took < 1400*time.Millisecond {
+		t.Errorf("300 rows took %s at 200 a second", took)
+	}
 }
 
 // Writes may or may not leave the reader a gap, but it is never wrong.
@@ -206,14 +259,12 @@ func testBusyKeylessTable(t *testing.T, server *testenv.MySQL) {
 	stop := f.write(func() string { return "INSERT INTO t VALUES (1)" })
 	runs := []*run{f.start(checkpoint{}, nil), f.start(checkpoint{}, nil), f.start(checkpoint{}, nil)}
 	for _, r := range runs {
-		r.catchUp()
+		r.until("a copy or a complaint", func() bool { return r.model.exact || len(r.troubles) > 0 })
 	}
 	stop()
 	for _, r := range runs {
-		if r.ended() {
-			wantError(t, r.err, "has no key", "ALTER TABLE")
-		} else {
-			r.matches()
+		if r.matches().end(); len(r.troubles) > 0 && !strings.Contains(r.troubles[0].Error(), "has no key") {
+			t.Errorf("it complained of %v", r.troubles[0])
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (c *session) prepareToList(database string) error {
 	if count := number(facts[0]); count > fewTables {
 		return discover.CheckCount(int(count))
 	}
-	return c.Exec("SET information_schema_stats_expiry = 0")
+	return c.Exec("SET autocommit = 1 /*!80000 , information_schema_stats_expiry = 0 */")
 }
 
 // Sample returns the first rows of a table of the URL's database, with the columns that can be read.

@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -15,21 +13,20 @@ import (
 	"millrace/internal/status"
 )
 
-const resnapshot = "run `millrace run --resnapshot`, which takes a new snapshot and writes only the differences, or remove the state folder"
+const resync = "run `millrace resync`, which takes a new snapshot and writes only the differences (`on_lost_position: snapshot` does that unasked)"
 
-// stop ends a Read that could not go on without wrong rows. precaution, which may be empty,
-// is what keeps it from happening again.
-func stop(cause, precaution string) error {
+// lost ends a Read whose position the server's log does not continue. precaution, which may be empty,
+// is what keeps that from happening again.
+func lost(cause, precaution string) error {
 	if precaution != "" {
 		precaution += ", then "
 	}
-	return errors.New(cause + "; " + precaution + resnapshot)
+	return connectors.OfKind(status.PositionLost, lostError{errors.New(cause + "; " + precaution + resync), cause})
 }
 
-func stopAltered(cause string) error { return connectors.OfKind(status.SchemaChange, stop(cause, "")) }
-
-func stopLost(cause, precaution string) error {
-	return connectors.OfKind(status.PositionLost, stop(cause, precaution))
+type lostError struct {
+	error
+	cause string
 }
 
 // finalError carries an error that is to be returned as it is, such as a caller's own.
@@ -44,6 +41,9 @@ const (
 	errSecureTransportRequired = 3159
 	errAccountLocked           = 3118
 	errInteractionTimeout      = 4031
+	errMariaConnectionKilled   = 1927
+	errMariaSameID             = 4052
+	errMariaAccountLocked      = 4151
 )
 
 // explain sorts what a server or its connection did into retry, setup and stop.
@@ -58,7 +58,7 @@ func (s *Source) explain(ctx context.Context, err error) error {
 		return &connectors.SetupError{Cause: fmt.Sprintf("MySQL at %s: %v", s.config.Addr, err), Remedy: remedy}
 	}
 	denied := func(remedy string) error { return connectors.OfKind(status.Credentials, setup(remedy)) }
-	_, lost := errors.AsType[*wire.LinkError](err)
+	_, passing := errors.AsType[*wire.LinkError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case connectors.IsRetry(err):
@@ -75,19 +75,19 @@ func (s *Source) explain(ctx context.Context, err error) error {
 	case mysql.ER_PLUGIN_IS_NOT_LOADED:
 		// MySQL feigns a plugin, drawn at random, for a user that it does not know.
 		return denied("correct the user and password in the URL; if they are right, run ALTER USER ... IDENTIFIED WITH caching_sha2_password")
-	case mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, errAccountLocked:
+	case mysql.ER_HOST_NOT_PRIVILEGED, mysql.ER_MUST_CHANGE_PASSWORD, mysql.ER_MUST_CHANGE_PASSWORD_LOGIN, errAccountLocked, errMariaAccountLocked:
 		return denied("create, unlock or renew the account with CREATE USER or ALTER USER")
 	case errSecureTransportRequired:
 		return setup("put tls=required in the URL")
 	case mysql.ER_CON_COUNT_ERROR, mysql.ER_TOO_MANY_USER_CONNECTIONS, mysql.ER_USER_LIMIT_REACHED,
 		mysql.ER_QUERY_INTERRUPTED, mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_DEADLOCK, mysql.ER_TABLE_DEF_CHANGED,
 		mysql.ER_OUT_OF_RESOURCES, mysql.ER_CANT_CREATE_THREAD, mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED:
-		lost, kind = true, status.Refusing
+		passing, kind = true, status.Refusing
 	case mysql.ER_NET_READ_ERROR, mysql.ER_NET_READ_INTERRUPTED, mysql.ER_NET_ERROR_ON_WRITE, mysql.ER_NET_WRITE_INTERRUPTED,
-		mysql.ER_SERVER_SHUTDOWN, errInteractionTimeout:
-		lost = true
+		mysql.ER_SERVER_SHUTDOWN, errInteractionTimeout, errMariaConnectionKilled:
+		passing = true
 	}
-	if lost {
+	if passing {
 		return connectors.Retry(connectors.OfKind(kind, fmt.Errorf("MySQL at %s: %w", s.config.Addr, err)))
 	}
 	return err
@@ -99,17 +99,6 @@ func released(err error) error {
 		return final.error
 	}
 	return err
-}
-
-func checkVersion(version string) error {
-	major, _, _ := strings.Cut(version, ".")
-	switch number, _ := strconv.Atoi(major); {
-	case strings.Contains(version, "MariaDB"):
-		return &connectors.SetupError{Cause: "the server is MariaDB (" + version + "), which is not supported", Remedy: "use MySQL 8.0 or later"}
-	case number < 8:
-		return &connectors.SetupError{Cause: "the server is MySQL " + version + ", which is not supported", Remedy: "use MySQL 8.0 or later"}
-	}
-	return nil
 }
 
 func (c *session) missingGrant(privilege, on string) error {

@@ -3,8 +3,8 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"millrace/connectors"
@@ -45,12 +45,10 @@ type follower struct {
 	// idle says that the last event was a heartbeat.
 	idle   bool
 	packed []byte
+	cells  [][]byte
 }
 
-// errCopyAgain ends a follower that has found tables in need of another copy.
-var errCopyAgain = errors.New("tables must be copied again")
-
-// follow reads the log until something fails, or returns nil if tables must be copied again.
+// follow reads the log until something fails.
 func (r *reading) follow(ctx context.Context, conn *session) error {
 	now, err := conn.clock()
 	if err != nil {
@@ -59,7 +57,10 @@ func (r *reading) follow(ctx context.Context, conn *session) error {
 	f := &follower{reading: r, input: conn, server: conn.server, now: now, headTime: now()}
 	status, err := r.admit(ctx, conn)
 	if err != nil || !r.at.started() {
-		return err
+		return cmp.Or(err, errReadAgain)
+	}
+	if r.goal.File == "" || slices.ContainsFunc(r.at.Copy, func(c tableCopy) bool { return !c.Exact && !c.Pinned }) {
+		r.goal = status.end
 	}
 	if f.head = status.end; !r.txn.emitted || !r.txn.open {
 		r.counted = r.at.Point
@@ -68,7 +69,7 @@ func (r *reading) follow(ctx context.Context, conn *session) error {
 		return err
 	}
 	defer f.log.Close()
-	err = conn.explainDump(f.run())
+	err = conn.explainDump(f.run(ctx))
 	if isFinal(err) || ctx.Err() != nil {
 		return err
 	}
@@ -77,13 +78,10 @@ func (r *reading) follow(ctx context.Context, conn *session) error {
 		err = cmp.Or(f.flush(false), err)
 	}
 	r.interrupt()
-	if errors.Is(err, errCopyAgain) {
-		return nil
-	}
 	return err
 }
 
-func (f *follower) run() error {
+func (f *follower) run(ctx context.Context) error {
 	for {
 		if f.due && f.at.exact() && !f.log.Ready() && !f.input.Buffered() {
 			if err := f.lull(); err != nil {
@@ -95,7 +93,7 @@ func (f *follower) run() error {
 			return err
 		}
 		if f.idle = step.Kind == binlog.Idle; step.Kind != binlog.Other {
-			if err := f.apply(step); err != nil {
+			if err := f.apply(ctx, step); err != nil {
 				return err
 			}
 		}
@@ -111,7 +109,7 @@ func (f *follower) run() error {
 func (f *follower) arrive() error {
 	at, log := f.at, f.log
 	if at.File == log.At.File && at.Created != 0 && at.Created != log.Created {
-		return stopLost(fmt.Sprintf("the server's %s is not the file of that name that we were reading: its binary log was reset", at.File), "")
+		return lost(fmt.Sprintf("the server's %s is not the file of that name that we were reading: its binary log was reset", at.File), "")
 	}
 	if f.txn.open || log.At.Before(at.Point) {
 		return nil
@@ -125,33 +123,16 @@ func (f *follower) arrive() error {
 	}
 	f.due = true
 	switch {
-	case f.pastHead && !at.exact():
-		return f.becomeExact()
+	case !at.exact() && !log.At.Before(f.goal):
+		return f.conclude()
+	case at.exact() && len(f.request.Again) > 0:
+		if tables, asked := receiveNow(f.request.Again); asked {
+			return f.copyAgain("a resync was asked for", tables)
+		}
 	case f.batch.full():
 		return f.flush(false)
 	}
 	return nil
-}
-
-// becomeExact ends the overlay: the log has passed every commit that the copy can have seen.
-func (f *follower) becomeExact() error {
-	if f.at.copying() {
-		return errCopyAgain
-	}
-	if f.batch.count > 0 {
-		if err := f.flush(false); err != nil {
-			return err
-		}
-	}
-	f.at.Copy = nil
-	for _, suspect := range f.suspects.take() {
-		f.batch.addOrphan(suspect)
-	}
-	f.batch.commit(f.through, false)
-	err := f.flush(false)
-	// The next lull then says at once whether we have caught up.
-	f.due, f.lastEmit = true, time.Time{}
-	return err
 }
 
 // lull runs when there is news and the next event has not arrived. Waiting for it adds at most
@@ -185,10 +166,8 @@ func (f *follower) lull() error {
 // flush emits the complete transactions, with their position.
 func (f *follower) flush(caughtUp bool) error {
 	batch := f.batch.take(f.batch.complete)
-	batch.CaughtUp = caughtUp
-	// A restart would forget the suspects, so it has to go back to before them.
-	if len(f.suspects.orphans) == 0 {
-		batch.Position = f.at.text()
+	if batch.CaughtUp, batch.Position = caughtUp, f.resumable(); caughtUp {
+		f.rounds = 0
 	}
 	f.due, f.dueSince, f.lastEmit = false, time.Time{}, f.now()
 	return f.send(batch)

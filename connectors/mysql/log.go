@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"millrace/connectors"
@@ -22,8 +21,8 @@ import (
 type logStatus struct {
 	// end is past every commit that a reader can see, and may be past some that it cannot yet.
 	end binlog.Point
-	// executed is nil unless gtid_mode is ON.
-	executed *mysql.MysqlGTIDSet
+	// executed is nil unless every transaction has a GTID.
+	executed mysql.GTIDSet
 	// only and ignored are the database filters, separated by commas.
 	only, ignored string
 }
@@ -34,9 +33,9 @@ var errNoLog = &connectors.SetupError{
 }
 
 func (c *session) logStatus() (status logStatus, err error) {
-	show := "SHOW BINARY LOG STATUS"
-	if version := c.Version(); strings.HasPrefix(version, "8.0.") || strings.HasPrefix(version, "8.1.") {
-		show = "SHOW MASTER STATUS"
+	show := "SHOW MASTER STATUS"
+	if c.isMySQL(8, 2) {
+		show = "SHOW BINARY LOG STATUS"
 	}
 	rows, err := c.Texts(show)
 	switch {
@@ -52,9 +51,16 @@ func (c *session) logStatus() (status logStatus, err error) {
 	if status.end.Offset, err = strconv.ParseUint(shown[1], 10, 64); err != nil {
 		return status, err
 	}
+	if c.maria {
+		var executed []string
+		if executed, err = c.Row("SELECT @@global.gtid_binlog_pos"); err == nil {
+			status.executed, err = parseGTIDs(executed[0], true)
+		}
+		return status, err
+	}
 	mode, err := c.Row("SELECT @@global.gtid_mode")
 	if err == nil && mode[0] == "ON" {
-		status.executed, err = parseGTIDs(shown[4])
+		status.executed, err = parseGTIDs(shown[4], false)
 	}
 	return status, err
 }
@@ -76,7 +82,7 @@ func (c *session) clock() (func() time.Time, error) {
 }
 
 // dump starts to read the log at from, or if that is empty, at the first transaction not in gtids.
-func (c *session) dump(serverID uint32, from binlog.Point, gtids *mysql.MysqlGTIDSet, watch func(database, table string) int) (*binlog.Reader, error) {
+func (c *session) dump(serverID uint32, from binlog.Point, gtids mysql.GTIDSet, watch func(database, table string) int) (*binlog.Reader, error) {
 	request := wire.Dump{ServerID: serverID, File: from.File, Offset: uint32(from.Offset), GTIDs: gtids}
 	if from.Offset > math.MaxUint32 {
 		// The protocol cannot name the offset, so the reader passes over the file up to it.
@@ -113,73 +119,22 @@ func (s *Source) scanLog(ctx context.Context, from, to binlog.Point, watch func(
 	return created, err
 }
 
+var errSameID = &connectors.SetupError{Cause: "another replica of the MySQL server has the same server id", Remedy: "give the connection a server_id of its own"}
+
 func (c *session) explainDump(err error) error {
 	switch wire.Code(err) {
 	case mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
 		return c.missingGrant("REPLICATION SLAVE", "*.*")
+	case errMariaSameID:
+		return errSameID
 	case mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG:
 		if strings.Contains(err.Error(), "same server_uuid/server_id") {
-			return &connectors.SetupError{Cause: "another replica of the MySQL server has the same server id", Remedy: "give the connection a server_id of its own"}
+			return errSameID
 		}
-		return stopLost(fmt.Sprintf("the server cannot send its binary log from our position, which may have been purged: %v", err), "")
+		return lost(fmt.Sprintf("the server cannot send its binary log from our position, which may have been purged: %v", err), "")
 	}
 	if errors.Is(err, binlog.ErrUnreadable) {
-		return stop(err.Error(), "")
+		return lost(err.Error(), "")
 	}
 	return err
-}
-
-var errUnsettled = connectors.Retry(errors.New("waiting for MySQL to commit transactions that it has logged"))
-
-// settle returns the present end of the log, once every transaction before it can be seen by readers.
-//
-// A transaction is logged first and committed later. From before the one until after the other
-// it owns a GTID or counts as anonymous, which any account can see. So all is committed if
-// nothing is counted. And since commits keep the log's order, it is also if no more are counted
-// than have been logged since: an earlier one that was still open would hold up all of those.
-func (s *Source) settle(ctx context.Context, conn *session) (binlog.Point, error) {
-	first, err := conn.logStatus()
-	if err != nil {
-		return binlog.Point{}, err
-	}
-	later := 0
-	pause := backoff.NewExponentialBackOff()
-	pause.InitialInterval, pause.MaxInterval = time.Millisecond, 100*time.Millisecond
-	return backoff.Retry(ctx, func() (binlog.Point, error) {
-		open, ordered, err := conn.openCommits()
-		if err != nil || open == 0 || ordered && open <= later {
-			return first.end, backoff.Permanent(err)
-		}
-		status, err := conn.logStatus()
-		if err != nil {
-			return first.end, backoff.Permanent(err)
-		}
-		if ordered && first.end != status.end {
-			begun := 0
-			_, err = s.scanLog(ctx, first.end, status.end, watchNothing, func(step *binlog.Step) {
-				if step.Kind == binlog.Begin {
-					begun++
-				}
-			})
-			if later = max(later, begun); err != nil && !connectors.IsRetry(err) {
-				return first.end, backoff.Permanent(err)
-			}
-		}
-		return first.end, errUnsettled
-	}, backoff.WithBackOff(pause), backoff.WithMaxElapsedTime(s.config.Timeout))
-}
-
-// openCommits counts at least the transactions that are logged and not committed, and says
-// whether they commit in the log's order.
-func (c *session) openCommits() (count int, ordered bool, err error) {
-	anonymous, err := c.Row("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")
-	if err != nil {
-		return 0, false, err
-	}
-	facts, err := c.Row("SELECT @@global.gtid_owned, @@global.binlog_order_commits")
-	if err != nil {
-		return 0, false, err
-	}
-	count, err = strconv.Atoi(anonymous[1])
-	return count + strings.Count(facts[0], "#"), facts[1] == "1", err
 }

@@ -3,6 +3,7 @@
 package mysql
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -36,58 +37,106 @@ func (s state) clone() state {
 	return clone
 }
 
-// checkpoint is what a consumer that was killed would find again.
-type checkpoint struct {
-	position connectors.Position
-	tables   state
+// rows is in the form of fixture.truth.
+func (s state) rows() [][]string {
+	tables := make([][]string, len(s))
+	for i, table := range s {
+		for _, entry := range table {
+			tables[i] = append(tables[i], slices.Repeat([]string{entry.row}, int(entry.count))...)
+		}
+		slices.Sort(tables[i])
+	}
+	return tables
 }
 
 // model is the slow, obvious consumer. It fails the Read at anything that breaks the contract.
 type model struct {
-	reads  []connectors.TableRead
 	tables state
-	exact  bool
+	// fresh has an entry for each table, which is nil unless that is being copied.
+	fresh state
+	notes connectors.Notes
+	exact bool
+	// torn says that a table which is not being copied has changed since the last Live batch.
+	torn bool
 }
 
-func (m *model) apply(batch *connectors.Batch) error {
-	exact := batch.Mode == connectors.Exact
-	if m.exact && !exact || exact && len(batch.Clear) > 0 || !exact && len(batch.Orphans)+len(batch.Ends) > 0 {
-		return fmt.Errorf("contract: a batch of mode %d is out of place", batch.Mode)
+// checkpoint is what a consumer that was killed would find again.
+type checkpoint struct {
+	position connectors.Position
+	model
+}
+
+func (m model) clone() model {
+	m.tables, m.fresh, m.notes = m.tables.clone(), m.fresh.clone(), maps.Clone(m.notes)
+	return m
+}
+
+func newModel(tables int) model {
+	m := model{notes: connectors.Notes{}}
+	for range tables {
+		m.tables, m.fresh = append(m.tables, map[string]stored{}), append(m.fresh, map[string]stored{})
 	}
-	if batch.Mode == connectors.Copy && len(batch.Progress) != len(m.reads) {
+	return m
+}
+
+func (m *model) apply(reads []connectors.TableRead, batch *connectors.Batch) error {
+	m.exact = batch.Mode == connectors.Exact
+	if batch.Mode == connectors.Copy && len(batch.Progress) != len(reads) {
 		return errors.New("contract: a Copy batch lacks its progress")
 	}
-	if exact && batch.Position != "" && len(batch.Changes) > 0 && (len(batch.Ends) == 0 || batch.Ends[len(batch.Ends)-1] != len(batch.Changes)) {
+	if m.exact && batch.Position != "" && len(batch.Changes) > 0 && (len(batch.Ends) == 0 || batch.Ends[len(batch.Ends)-1] != len(batch.Changes)) {
 		return errors.New("contract: a position is inside a transaction")
 	}
-	m.exact = exact
+	maps.Copy(m.notes, batch.Notes)
+	maps.DeleteFunc(m.notes, func(_ string, note []byte) bool { return note == nil })
 	for _, table := range batch.Clear {
-		clear(m.tables[table])
+		m.fresh[table] = map[string]stored{}
+	}
+	for table, fresh := range m.fresh {
+		if m.exact && fresh != nil {
+			m.tables[table], m.fresh[table], m.torn = fresh, nil, false
+		}
 	}
 	at := 0
 	for _, orphan := range batch.Orphans {
-		if err := errors.Join(m.change(batch.Mode, batch.Changes[at:orphan.At]), m.judge(orphan)); err != nil {
+		if err := m.change(reads, batch.Mode, batch.Changes[at:orphan.At]); err != nil {
 			return err
 		}
 		at = orphan.At
+		m.act(reads, orphan)
 	}
-	return m.change(batch.Mode, batch.Changes[at:])
+	if err := m.change(reads, batch.Mode, batch.Changes[at:]); err != nil || !m.torn || batch.Position == "" {
+		return err
+	}
+	return errors.New("contract: a position is between a change to a kept table and the end of the copy")
 }
 
-func (m *model) change(mode connectors.Mode, changes connectors.Changes) error {
+func (m *model) written(table int) map[string]stored {
+	if m.fresh[table] != nil {
+		return m.fresh[table]
+	}
+	m.torn = !m.exact && slices.ContainsFunc(m.fresh, func(fresh map[string]stored) bool { return fresh != nil })
+	return m.tables[table]
+}
+
+func keyOf(read connectors.TableRead, packed []byte) string {
+	if keyed := len(read.Table.Key); keyed > 0 {
+		return string(row.Prefix(packed, keyed))
+	}
+	return string(packed)
+}
+
+func (m *model) change(reads []connectors.TableRead, mode connectors.Mode, changes connectors.Changes) error {
 	for change := range changes.All() {
-		table, key, keyed := m.tables[change.Table], string(change.Row), len(m.reads[change.Table].Table.Key)
-		if keyed > 0 {
-			key = string(row.Prefix(change.Row, keyed))
-		}
-		if keyed > 0 && mode == connectors.Overlay {
+		table, key, keyed := m.written(change.Table), keyOf(reads[change.Table], change.Row), len(reads[change.Table].Table.Key) > 0
+		if keyed && mode == connectors.Overlay && m.fresh[change.Table] != nil {
 			if delete(table, key); change.Weight < 0 {
 				continue
 			}
 		}
 		old := table[key]
 		switch count := old.count + change.Weight; {
-		case count < 0, keyed > 0 && count > 1, old.count > 0 && old.row != string(change.Row):
+		case count < 0, keyed && count > 1, old.count > 0 && old.row != string(change.Row):
 			return fmt.Errorf("contract: in mode %d, %+d of %.200q meets %d of %.200q", mode, change.Weight, change.Row, old.count, old.row)
 		case count == 0:
 			delete(table, key)
@@ -98,20 +147,48 @@ func (m *model) change(mode connectors.Mode, changes connectors.Changes) error {
 	return nil
 }
 
-func (m *model) judge(orphan connectors.Orphan) error {
-	read := m.reads[orphan.Table]
-	cascade, fields := read.Table.Cascades[orphan.Cascade], make([][]byte, len(read.Columns))
-	for _, child := range m.tables[orphan.Table] {
-		row.Split(fields, []byte(child.row))
-		var refers []byte
-		for _, column := range cascade.Columns {
-			refers = row.AppendField(refers, fields[slices.Index(read.Columns, column)])
+func (m *model) act(reads []connectors.TableRead, orphan connectors.Orphan) {
+	action := orphan.Action
+	read, table := reads[action.Table], m.written(action.Table)
+	var own []int
+	for _, column := range read.Table.Cascades[action.Cascade].Columns {
+		own = append(own, slices.Index(read.Columns, column))
+	}
+	pack := func(fields [][]byte, places ...int) (packed []byte) {
+		for _, place := range places {
+			packed = row.AppendField(packed, fields[place])
 		}
-		if string(refers) == string(orphan.Parent) {
-			return fmt.Errorf("orphaned by %s", cascade.Constraint)
+		return packed
+	}
+	var relayed []connectors.Orphan
+	for key, child := range maps.Clone(table) {
+		before, to := make([][]byte, len(read.Columns)), make([][]byte, len(own))
+		if row.Split(before, []byte(child.row)); !bytes.Equal(pack(before, own...), orphan.From) {
+			continue
+		}
+		if delete(table, key); !action.Removes && !action.Nulls {
+			row.Split(to, orphan.To)
+		}
+		after := slices.Clone(before)
+		for i, place := range own {
+			after[place] = to[i]
+		}
+		if !action.Removes {
+			var packed []byte
+			for _, field := range after {
+				packed = row.AppendField(packed, field)
+			}
+			table[keyOf(read, packed)] = stored{string(packed), child.count + table[keyOf(read, packed)].count}
+		}
+		for _, relay := range action.Relays {
+			if from, to := pack(before, relay.Referenced...), pack(after, relay.Referenced...); action.Removes || !bytes.Equal(from, to) {
+				relayed = append(relayed, connectors.Orphan{Action: relay.Action, From: from, To: to})
+			}
 		}
 	}
-	return nil
+	for _, next := range relayed {
+		m.act(reads, next)
+	}
 }
 
 // fixture is a database with a source for it.
@@ -121,6 +198,8 @@ type fixture struct {
 	database string
 	config   Config
 	reads    []connectors.TableRead
+	stale    []int
+	altered  func(context.Context) error
 }
 
 func newFixture(t *testing.T, server *testenv.MySQL, statements ...string) *fixture {
@@ -148,8 +227,8 @@ func (f *fixture) exec(statements ...string) {
 
 // fill is a statement that inserts values, which are in terms of n, for each n from 1 to count.
 func fill(table string, count int, values string) string {
-	return fmt.Sprintf("INSERT INTO %s WITH RECURSIVE d (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM d WHERE i < 499), "+
-		"numbers (n) AS (SELECT a.i * 500 + b.i + 1 FROM d a, d b WHERE a.i <= %d) SELECT %s FROM numbers WHERE n <= %d", table, count/500, values, count)
+	numbers := fmt.Sprintf("SELECT a.n * 256 + b.n + 1 AS n FROM %s a, %[1]s b WHERE a.n <= %d", everyByte, count/256)
+	return fmt.Sprintf("INSERT INTO %s SELECT %s FROM (%s) numbers WHERE n <= %d ORDER BY n", table, values, numbers, count)
 }
 
 func (f *fixture) open() *Source {
@@ -212,12 +291,8 @@ func (f *fixture) truth() [][]string {
 
 func (f *fixture) expect(got state, want [][]string) {
 	f.t.Helper()
-	for i, table := range got {
-		var rows []string
-		for _, entry := range table {
-			rows = append(rows, slices.Repeat([]string{entry.row}, int(entry.count))...)
-		}
-		if slices.Sort(rows); !slices.Equal(rows, want[i]) {
+	for i, rows := range got.rows() {
+		if !slices.Equal(rows, want[i]) {
 			f.t.Fatalf("table %s has %d rows, and MySQL's %d (-MySQL +ours):\n%.4000s",
 				f.reads[i].Table.Name, len(rows), len(want[i]), cmp.Diff(printRows(f.reads[i], want[i]), printRows(f.reads[i], rows)))
 		}
@@ -295,11 +370,11 @@ func (r *run) during(p *pauses, act func()) {
 // start reads from a checkpoint, which may be empty. p may be nil.
 func (f *fixture) start(from checkpoint, p *pauses) *run {
 	ctx, cancel := context.WithTimeout(f.t.Context(), 2*time.Minute)
-	r := &run{fixture: f, source: f.open(), cancel: cancel, done: make(chan struct{}), model: model{reads: f.reads, tables: from.tables.clone()}}
-	for len(r.model.tables) < len(f.reads) {
-		r.model.tables = append(r.model.tables, map[string]stored{})
+	r := &run{fixture: f, source: f.open(), cancel: cancel, done: make(chan struct{}), model: from.clone()}
+	if from.position == "" {
+		r.model = newModel(len(f.reads))
 	}
-	request := connectors.ReadRequest{Tables: f.reads, From: from.position}
+	request := connectors.ReadRequest{Tables: f.reads, From: from.position, Notes: from.notes, Stale: f.stale, Altered: f.altered}
 	request.Trouble = func(err error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -323,16 +398,28 @@ func (f *fixture) start(from checkpoint, p *pauses) *run {
 func (r *run) store(batch *connectors.Batch) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err := r.model.apply(batch); err != nil {
+	if err := r.model.apply(r.reads, batch); err != nil {
 		return err
 	}
 	summary := *batch
 	summary.Changes = nil
 	r.batches, r.sizes = append(r.batches, summary), append(r.sizes, len(slices.Collect(batch.Changes.All())))
 	if batch.Position != "" {
-		r.checkpoints = append(r.checkpoints, checkpoint{batch.Position, r.model.tables.clone()})
+		r.checkpoints = append(r.checkpoints, checkpoint{batch.Position, r.model.clone()})
 	}
 	return nil
+}
+
+// causes returns why tables were copied again.
+func (r *run) causes() (causes []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, batch := range r.batches {
+		if batch.Mode == connectors.Copy && len(batch.Clear) > 0 {
+			causes = append(causes, batch.Cause)
+		}
+	}
+	return causes
 }
 
 // end stops the Read, and returns what it last stored.

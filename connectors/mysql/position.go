@@ -24,27 +24,36 @@ type position struct {
 	binlog.Point
 	Created uint32 `json:"created,omitempty"`
 	// GTIDs is the text of gtids, which is nil unless every transaction has had one.
-	GTIDs *string `json:"gtids,omitempty"`
-	gtids *mysql.MysqlGTIDSet
-	// Tables has a digest of each table's definition, and of the foreign keys that can change it.
+	GTIDs   *string `json:"gtids,omitempty"`
+	gtids   mysql.GTIDSet
+	MariaDB bool `json:"mariadb,omitempty"`
+	// Tables has a digest of each table's name, and of the foreign keys that can change it.
 	Tables []string `json:"tables,omitempty"`
 	// Copy has an entry for each of Tables until the copy is exact.
 	Copy []tableCopy `json:"copy,omitempty"`
-	// Prepared has a digest of each undecided XA transaction that is known to touch none of Tables.
-	Prepared []string `json:"xa,omitempty"`
+	// Again says that the copy follows an exact one, so the GTIDs are those of what was delivered.
+	Again bool `json:"again,omitempty"`
 }
 
 // tableCopy says which of a table's rows are stored.
 type tableCopy struct {
 	Rows int64 `json:"rows,omitempty"`
-	// Through is the key up to which they are. If it is empty and the table is not Done, any
-	// that are stored, as Stale says, must be cleared.
+	// Through is the key up to which they are. Without one, a table that is not Done starts again.
 	Through cursor `json:"through,omitempty"`
 	Done    bool   `json:"done,omitempty"`
-	Stale   bool   `json:"stale,omitempty"`
-	// AsOf, for a table without a key, is the point in the log that its rows are exact at.
+	// Stale says that the consumer is yet to be told of a fresh copy.
+	Stale bool `json:"stale,omitempty"`
+	// AsOf is a point in the log whose every change the rows have.
 	AsOf binlog.Point `json:"as_of,omitzero"`
+	// Exact says that they have no later one until the log gives it.
+	Exact bool `json:"exact,omitempty"`
+	// Pinned says that the table is read in one transaction with the others so marked.
+	Pinned bool `json:"pinned,omitempty"`
+	// Kept says that the table is not being copied at all.
+	Kept bool `json:"kept,omitempty"`
 }
+
+var kept = tableCopy{Done: true, Exact: true, Kept: true}
 
 func (p *position) started() bool { return p.File != "" || p.gtids != nil }
 
@@ -58,6 +67,7 @@ func (p *position) text() connectors.Position {
 	p.Version, p.GTIDs = positionVersion, nil
 	if p.gtids != nil {
 		p.GTIDs = new(p.gtids.String())
+		_, p.MariaDB = p.gtids.(*mysql.MariadbGTIDSet)
 	}
 	// Strings, numbers and lists of them always encode.
 	text, _ := json.Marshal(p)
@@ -76,7 +86,7 @@ func parsePosition(text connectors.Position) (*position, error) {
 		return nil, errors.New("it is not a MySQL position")
 	}
 	if p.GTIDs != nil {
-		if p.gtids, err = parseGTIDs(*p.GTIDs); err != nil {
+		if p.gtids, err = parseGTIDs(*p.GTIDs, p.MariaDB); err != nil {
 			return nil, err
 		}
 	}
@@ -91,7 +101,10 @@ func parsePosition(text connectors.Position) (*position, error) {
 	return p, nil
 }
 
-func parseGTIDs(text string) (*mysql.MysqlGTIDSet, error) {
+func parseGTIDs(text string, maria bool) (mysql.GTIDSet, error) {
+	if maria {
+		return mysql.ParseMariadbGTIDSet(text)
+	}
 	set := mysql.NewMysqlGTIDSet()
 	return &set, set.Update(text)
 }
@@ -106,19 +119,36 @@ func (p *position) covers(want *position) bool {
 	return p.gtids != nil && want.gtids != nil && p.gtids.Contain(want.gtids)
 }
 
+// adopt starts the GTID set of a server that has come to have them, given those before a file and its first.
+func (p *position) adopt(earlier []byte, first *binlog.GTID) {
+	if p.gtids != nil || earlier == nil || first.Number == 0 {
+		return
+	}
+	if set, err := mysql.DecodeMysqlGTIDSet(earlier); err == nil {
+		p.gtids = set
+	}
+}
+
 // record adds a transaction to the GTID set, in the usual case without allocating.
 func (p *position) record(gtid *binlog.GTID) {
-	if p.gtids == nil || gtid.Number == 0 {
-		p.gtids = nil
-		return
+	switch set := p.gtids.(type) {
+	case *mysql.MariadbGTIDSet:
+		if set.Sets[gtid.Domain] == nil {
+			set.Sets[gtid.Domain] = new(mysql.MariadbGTID)
+		}
+		*set.Sets[gtid.Domain] = mysql.MariadbGTID{DomainID: gtid.Domain, ServerID: gtid.Origin, SequenceNumber: uint64(gtid.Number)}
+	case *mysql.MysqlGTIDSet:
+		var tag mysql.Tag
+		if gtid.Tag != "" {
+			tag = mysql.NewTag(gtid.Tag)
+		}
+		switch intervals := (*set)[gtid.Server][tag]; {
+		case gtid.Number == 0:
+			p.gtids = nil
+		case len(intervals) > 0 && intervals[len(intervals)-1].Stop == gtid.Number:
+			intervals[len(intervals)-1].Stop++
+		default:
+			set.AddGTIDWithTag(gtid.Server, tag, gtid.Number)
+		}
 	}
-	var tag mysql.Tag
-	if gtid.Tag != "" {
-		tag = mysql.NewTag(gtid.Tag)
-	}
-	if intervals := (*p.gtids)[gtid.Server][tag]; len(intervals) > 0 && intervals[len(intervals)-1].Stop == gtid.Number {
-		intervals[len(intervals)-1].Stop++
-		return
-	}
-	p.gtids.AddGTIDWithTag(gtid.Server, tag, gtid.Number)
 }

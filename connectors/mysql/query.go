@@ -30,7 +30,7 @@ func (s *Source) Query(ctx context.Context, sql string, columns []row.Column, zo
 		// The server may work for any length of time before its first row.
 		conn.Timeout = 0
 		var packed []byte
-		err := conn.Stream(bitsAsNumbers(sql, columns), func(fields []wire.Field, values [][]byte) (err error) {
+		err := conn.Stream(conn.bitsAsNumbers(sql, columns), func(fields []wire.Field, values [][]byte) (err error) {
 			if len(fields) != len(columns) {
 				return fmt.Errorf("the query has %d columns, not %d", len(fields), len(columns))
 			}
@@ -85,16 +85,23 @@ func (c *session) enterZone(zone *time.Location) error {
 
 // bitsAsNumbers has the server send BIT values as numbers. Left alone, it sends digits or
 // bytes as its plan has it, and does not say which.
-func bitsAsNumbers(sql string, columns []row.Column) string {
+func (v version) bitsAsNumbers(sql string, columns []row.Column) string {
+	renames := v.maria || v.isMySQL(8)
 	names, values, needed := make([]string, len(columns)), make([]string, len(columns)), false
 	for i, column := range columns {
-		names[i] = fmt.Sprintf("c%d", i)
+		if names[i] = fmt.Sprintf("c%d", i); !renames {
+			names[i] = quoteName(column.Name)
+		}
 		if values[i] = names[i]; column.Type.Kind == row.Bit {
 			values[i], needed = "CAST("+names[i]+" AS UNSIGNED)", true
 		}
 	}
-	if !needed {
+	switch inner := strings.TrimRight(sql, "; \t\r\n"); {
+	case !needed:
 		return sql
+	case renames:
+		return fmt.Sprintf("WITH millrace_result (%s) AS (%s\n) SELECT %s FROM millrace_result", strings.Join(names, ", "), inner, strings.Join(values, ", "))
+	default:
+		return fmt.Sprintf("SELECT %s FROM (%s\n) result", strings.Join(values, ", "), inner)
 	}
-	return fmt.Sprintf("SELECT %s FROM (%s\n) result (%s)", strings.Join(values, ", "), strings.TrimRight(sql, "; \t\r\n"), strings.Join(names, ", "))
 }

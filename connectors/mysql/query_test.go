@@ -116,7 +116,7 @@ func TestTables(t *testing.T) {
 	if diff := cmp.Diff(want, tables[0]); diff != "" || len(tables) != 2 {
 		t.Fatalf("of %d tables, the first differs:\n%s", len(tables), diff)
 	}
-	if diff := cmp.Diff([]row.Cascade{{Columns: []int{0}, Constraint: "up"}}, tables[1].Cascades); diff != "" {
+	if diff := cmp.Diff([]row.Cascade{{Columns: []int{0}, Constraint: "up", ParentDatabase: f.database, Parent: "t", Referenced: []string{"a"}, OnUpdate: row.SetNull}}, tables[1].Cascades); diff != "" {
 		t.Error(diff)
 	}
 	for _, column := range tables[1].Columns[1:] {

@@ -26,13 +26,18 @@ type scan struct {
 	keyValues []string
 	keyAt     int
 	rangeRows int
+	// after is the key up to which the rows are stored.
+	after cursor
+	// pinned says that it is read whole from one moment, and together that it shares that with the others so marked.
+	pinned, together bool
 }
 
 // rangeBytes is about what a range should hold, by the table's statistics.
 const rangeBytes = 2 * queuedPieces * connectors.BatchBytes
 
-func newScan(index int, t *table, read []int, maxRows int) *scan {
+func newScan(index int, t *table, read []int, maxRows int, together bool) *scan {
 	s := &scan{index: index, table: t, rangeRows: min(maxRows, max(int(rangeBytes/max(t.averageBytes, 1)), 64))}
+	s.pinned, s.together = together || len(t.Key) == 0, together
 	var values []string
 	for _, i := range read {
 		s.columns = append(s.columns, row.Column{Name: t.Columns[i].Name, Type: t.Columns[i].Type})
@@ -49,7 +54,7 @@ func newScan(index int, t *table, read []int, maxRows int) *scan {
 }
 
 func (s *scan) chooseKey() {
-	if s.table.keyIndex == "" {
+	if s.table.keyIndex == "" || s.pinned {
 		return
 	}
 	for _, i := range s.table.Key {

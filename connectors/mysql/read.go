@@ -2,7 +2,9 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -13,9 +15,6 @@ import (
 	"millrace/connectors/mysql/binlog"
 )
 
-// maxCopyRounds is how often a Read copies tables that cascades keep changing before it gives up.
-const maxCopyRounds = 4
-
 // reading is the state of one Read, which outlives its connections.
 //   - at is past every transaction that has been emitted or is complete in batch, and no other.
 //   - Until at is exact, its place in the log was committed before any stored row was read.
@@ -23,27 +22,42 @@ type reading struct {
 	source   *Source
 	request  connectors.ReadRequest
 	serverID uint32
-	watch    *watchList
+	charsets charsets
+	// watch was made on that server and version, and is to be made again while outdated.
+	preparedOn string
+	version    version
+	watch      *watchList
+	outdated   bool
+	notes      connectors.Notes
 
 	at    *position
 	batch batcher
 	txn   transaction
-	// suspects are the orphans of Overlay batches, which are held back until the copy is exact.
-	suspects suspects
-
+	// goal is how far the log must be laid over the copy, if that is known.
+	goal binlog.Point
+	// torn says that a kept table has had changes that the others have yet to match, so there is nowhere to resume.
+	torn bool
 	// counted is how far the log's bytes have been counted into batches.
 	counted binlog.Point
+	// reviewed is a point in the log of the server reviewedOn whose DDL the request is known to fit.
+	reviewed   binlog.Point
+	reviewedOn string
+	// misfits counts the looks in a row at which a table was not as it was asked for.
+	misfits int
 
-	rounds int
-	// copyAgainFor is why a table last had to be copied again.
-	copyAgainFor string
-	troubled     bool
-	pause        *backoff.ExponentialBackOff
+	// rounds counts the copies since the log was last caught up with. The last took copyTime, and was made for cause.
+	rounds   int
+	copyTime time.Duration
+	cause    string
+	troubled bool
+	pause    *backoff.ExponentialBackOff
 }
 
 // Read implements connectors.Source.
 func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) error {
 	r := &reading{source: s, request: request, serverID: s.config.ServerID, pause: backoff.NewExponentialBackOff()}
+	r.charsets, r.outdated, r.notes = newCharsets(), true, connectors.Notes{}
+	maps.Copy(r.notes, request.Notes)
 	r.pause.InitialInterval, r.pause.MaxInterval = 50*time.Millisecond, 5*time.Second
 	if r.serverID == 0 {
 		// People number their servers from the bottom.
@@ -53,12 +67,16 @@ func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) error
 	if request.From != "" {
 		var err error
 		if r.at, err = parsePosition(request.From); err != nil {
-			return stop("the stored position cannot be used: "+err.Error(), "")
+			return lost("the stored position cannot be used: "+err.Error(), "")
 		}
 	}
 	for {
 		err := r.attempt(ctx)
-		if isFinal(err) || !connectors.IsRetry(err) {
+		if gone, ok := errors.AsType[lostError](err); ok && s.config.SnapshotIfLost {
+			r.startOver(gone.cause)
+		} else if errors.Is(err, errReadAgain) {
+			continue
+		} else if isFinal(err) || !connectors.IsRetry(err) {
 			return released(err)
 		}
 		r.report(err)
@@ -91,74 +109,78 @@ func (r *reading) emit(batch *connectors.Batch) error {
 	return nil
 }
 
-// attempt reads until something fails.
-func (r *reading) attempt(ctx context.Context) error {
-	if r.watch == nil {
-		if err := r.source.with(ctx, r.prepare); err != nil {
-			return err
-		}
+// resumable returns the position, if a Read could go on from it.
+func (r *reading) resumable() connectors.Position {
+	if r.torn || !r.at.started() {
+		return ""
 	}
-	for {
-		// Copy batches have positions, so a transaction that is partly emitted must be finished first.
-		if r.at.copying() && !r.txn.open || !r.at.started() {
-			if err := r.copyTables(ctx); err != nil {
-				return err
-			}
-		}
-		if err := r.source.withOwn(ctx, func(conn *session) error { return r.follow(ctx, conn) }); err != nil {
-			return err
-		}
-		if r.rounds++; r.rounds == maxCopyRounds {
-			return stop(fmt.Sprintf("the tables were copied %d times, and each time %s", maxCopyRounds, r.copyAgainFor), "wait for a quieter time")
-		}
-	}
+	return r.at.text()
 }
 
-// prepare works out what to watch, and checks it against what the position was reached with.
-func (r *reading) prepare(conn *session) error {
-	watch, err := newWatchList(newCatalog(conn), r.request.Tables)
+// attempt reads until something fails.
+func (r *reading) attempt(ctx context.Context) error {
+	if r.outdated {
+		if err := r.source.with(ctx, func(conn *session) error { return r.prepare(ctx, conn) }); err != nil {
+			return err
+		}
+	}
+	// A transaction that is partly emitted must be finished first.
+	if r.at.copying() && !r.txn.open || !r.at.started() {
+		if err := r.copyTables(ctx); err != nil {
+			return err
+		}
+	}
+	return r.source.withOwn(ctx, func(conn *session) error { return r.follow(ctx, conn) })
+}
+
+// prepare works out what to watch, and gives up the tables that the position was not reached with in that way.
+func (r *reading) prepare(ctx context.Context, conn *session) error {
+	catalog := newCatalog(conn)
+	watch, err := r.fitted(ctx, catalog)
 	if err != nil {
 		return err
 	}
-	if r.request.From != "" {
-		copies := make([]tableCopy, len(watch.digests))
-		for i, digest := range watch.digests {
-			stored := slices.Index(r.at.Tables, digest)
-			if i < len(r.at.Tables) && r.at.Tables[i] == digest {
-				stored = i
-			}
-			if stored < 0 {
-				return changedTable(nameOf(&r.request.Tables[i].Table))
-			}
-			if !r.at.exact() {
-				copies[i] = r.at.Copy[stored]
-			}
-		}
-		if !r.at.exact() {
-			r.at.Copy = copies
+	first, before := r.watch == nil, *r.at
+	r.watch, r.preparedOn, r.version, r.outdated, r.at.Tables = watch, conn.server, conn.version, false, watch.digests
+	if r.recallShapes(); !before.started() {
+		return nil
+	}
+	if !before.exact() {
+		r.at.Copy = make([]tableCopy, len(watch.digests))
+	}
+	for i, digest := range watch.digests {
+		switch stored := slices.Index(before.Tables, digest); {
+		case first && slices.Contains(r.request.Stale, i):
+			r.giveUp("the views need more of it than is stored", i)
+		case stored < 0:
+			r.giveUp("it was read with other foreign keys, or from another version of the server", i)
+		case !before.exact():
+			r.at.Copy[i] = before.Copy[stored]
 		}
 	}
-	r.watch, r.at.Tables = watch, watch.digests
+	if conn.server == before.Server {
+		return nil
+	}
+	// A replica may have been altered behind the log's back before it was promoted.
+	for number, table := range watch.tables {
+		t, err := catalog.find(table.name)
+		if err != nil {
+			return err
+		}
+		if t != nil && !slices.Equal(t.columnNames(), table.shape.Columns) {
+			r.giveUp(fmt.Sprintf("table %s has other columns on the server that took over", table.name), watch.affected(number)...)
+		}
+	}
 	return nil
-}
-
-// copyAgain gives up what is stored of some tables.
-func (r *reading) copyAgain(reason string, tables ...int) {
-	r.copyAgainFor = reason
-	for _, table := range tables {
-		r.at.Copy[table] = tableCopy{Stale: true}
-	}
-}
-
-func (r *reading) copyAllAgain(reason string) {
-	for table := range r.at.Copy {
-		r.copyAgain(reason, table)
-	}
 }
 
 // admit checks that a server's log continues ours. Where only GTIDs can say where, it empties
 // the position's place in the log; where the copy must start over, its GTIDs too.
 func (r *reading) admit(ctx context.Context, conn *session) (logStatus, error) {
+	if r.outdated = conn.server != r.preparedOn || conn.version != r.version; r.outdated {
+		r.source.closeIdle()
+		return logStatus{}, errReadAgain
+	}
 	at := r.at
 	status, err := conn.logStatus()
 	if err == nil {
@@ -167,11 +189,9 @@ func (r *reading) admit(ctx context.Context, conn *session) (logStatus, error) {
 	if err != nil || !at.started() {
 		return status, err
 	}
-	if !at.exact() && at.Server != conn.server {
-		// The copy may hold commits that this server never had, and no position tells.
-		r.copyAllAgain("another server took over")
-		r.at, r.txn = &position{Tables: at.Tables, Copy: at.Copy}, transaction{}
-		r.batch.dropOpen()
+	if !at.exact() && !at.Again && at.Server != conn.server {
+		// Nothing has been delivered.
+		r.startOver("another server took over")
 		return status, nil
 	}
 	byGTID := at.gtids != nil && status.executed != nil
@@ -184,7 +204,7 @@ func (r *reading) admit(ctx context.Context, conn *session) (logStatus, error) {
 			return status, err
 		}
 		if status.executed == nil || !status.executed.Contain(at.gtids) {
-			return status, stopLost(fmt.Sprintf("the server lacks transactions that were already read, as after a restore or a failover to a lagging replica: it has %q, and we have %q",
+			return status, lost(fmt.Sprintf("the server lacks transactions that were already read, as after a restore or a failover to a lagging replica: it has %q, and we have %q",
 				status.executed, at.gtids), "")
 		}
 	}
@@ -193,14 +213,17 @@ func (r *reading) admit(ctx context.Context, conn *session) (logStatus, error) {
 	case err != nil:
 		return status, err
 	case at.Server == conn.server && status.end.Before(at.Point):
-		return status, stopLost(fmt.Sprintf("the server's binary log ends at %s, before our position %s: it was reset or restored", status.end, at.Point), "")
+		return status, lost(fmt.Sprintf("the server's binary log ends at %s, before our position %s: it was reset or restored", status.end, at.Point), "")
 	case at.Server == conn.server && kept:
 	case byGTID && at.exact():
 		at.Server, at.Point, at.Created = "", binlog.Point{}, 0
+	case byGTID && at.Server != conn.server:
+		// The copy may hold commits that this server never had, and no position tells.
+		r.startOver("another server took over")
 	case at.Server == conn.server:
-		return status, stopLost(fmt.Sprintf("our position %s has been purged from the server's binary log", at.Point), "raise binlog_expire_logs_seconds")
+		return status, lost(fmt.Sprintf("our position %s has been purged from the server's binary log", at.Point), "raise binlog_expire_logs_seconds")
 	default:
-		return status, stopLost(fmt.Sprintf("the server has changed: its UUID is now %s, and without GTIDs our position means nothing there", conn.server), "")
+		return status, lost(fmt.Sprintf("the server has changed: its UUID is now %s, and without GTIDs our position means nothing there", conn.server), "")
 	}
 	return status, nil
 }

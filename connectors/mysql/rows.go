@@ -1,176 +1,140 @@
 package mysql
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
+	"slices"
 
 	"millrace/connectors"
 	"millrace/connectors/mysql/binlog"
 )
 
+var errPartial = errors.New("it has only part of a row; have every session use binlog_row_image=FULL and binlog_row_value_options=''")
+
+// images is one row's change, split into cells. before is nil in an insert, and after in a delete.
+type images struct {
+	layout        *binlog.TableMap
+	before, after [][]byte
+	whole         bool
+}
+
+// known reports whether the images have all of a decoder's columns.
+func (i *images) known(decoder *binlog.Decoder) bool {
+	return i.whole || (i.before == nil || decoder.Known(i.before)) && (i.after == nil || decoder.Known(i.after))
+}
+
 // rows adds what one event's rows mean to the batch.
 func (f *follower) rows(step *binlog.Step) (err error) {
-	table := f.watch.tables[step.Table.Watched]
+	number := step.Table.Watched
+	table := f.watch.tables[number]
+	if step.Kind == binlog.Omitted {
+		return f.copyAgain(fmt.Sprintf("an XA transaction changed more of table %s than is held back until it commits", table.name), f.watch.affected(number))
+	}
 	cascades := len(table.links) > 0 && step.Kind != binlog.Insert && !step.NoCascades
-	revives := len(table.links) > 0 && step.Kind != binlog.Delete && len(f.suspects.orphans) > 0
-	switch {
-	case len(table.reads) == 0 && !cascades && !revives:
+	if !cascades && (table.read == nil || !f.lacks(number)) {
 		return nil
-	case step.Partial == binlog.SomeColumns:
-		return stop(fmt.Sprintf("a change to table %s was logged without all its columns", table.name), "have every session use binlog_row_image=FULL")
-	case step.Partial == binlog.JSONDifferences:
-		return stop(fmt.Sprintf("a change to table %s was logged with only parts of its JSON values", table.name), "have every session use binlog_row_value_options=''")
 	}
-	if table.layout != step.Table {
-		if err := table.adopt(step.Table); err != nil {
-			return stopAltered(fmt.Sprintf("table %s does not have the definition that it was read with: %v", table.name, err))
-		}
-	}
-	for images := step.Images; len(images) > 0; {
-		var before, after [][]byte
+	table.columnsAt(f.at.Point)
+	width := step.Table.Width()
+	f.cells = slices.Grow(f.cells[:0], 2*width)[:2*width]
+	row := images{layout: step.Table, whole: step.Before.Whole() && step.After.Whole()}
+	for rest := step.Images; len(rest) > 0 && err == nil; {
 		if step.Kind != binlog.Insert {
-			before = table.before
-			images, err = step.Table.Split(before, images)
+			row.before = f.cells[:width]
+			rest, err = step.Table.Split(row.before, rest, step.Before)
 		}
 		if step.Kind != binlog.Delete && err == nil {
-			after = table.after
-			images, err = step.Table.Split(after, images)
-		}
-		if err == nil {
-			err = f.change(table, before, after)
-		}
-		if err == nil && revives {
-			err = f.revive(table, after)
+			row.after = f.cells[width:]
+			rest, err = step.Table.Split(row.after, rest, step.After)
 		}
 		if err != nil {
-			return stop(fmt.Sprintf("a row of table %s cannot be read: %v", table.name, err), "")
+			return f.unreadable(table, err, f.watch.affected(number))
 		}
-		if cascades {
-			if err := f.cascade(table, before, after); err != nil {
-				return err
+		if !row.whole && step.Kind == binlog.Update {
+			binlog.Complete(row.after, row.before)
+		}
+		if step.NoCascades && step.Kind == binlog.Delete && table.refersToItself(row.before) {
+			err = f.copyAgain(fmt.Sprintf("a row of %s that refers to itself was deleted, which MySQL 9.6 logs twice", table.name), f.watch.affected(number))
+		}
+		if table.read != nil && f.lacks(number) && err == nil {
+			if failure := f.change(table, number, &row); failure != nil {
+				err = f.unreadable(table, failure, []int{number})
 			}
 		}
+		for i := 0; cascades && i < len(table.links) && err == nil; i++ {
+			err = f.cascade(table, table.links[i], &row)
+		}
 	}
-	if cap(f.packed) > connectors.BatchBytes {
-		f.packed = nil
+	if len(step.Images) > connectors.BatchBytes {
+		f.packed, f.cells, step.Images = nil, nil, nil
 	}
-	return nil
+	return err
 }
 
-// overlays reports whether the open transaction is to be applied over a table's copy.
-func (f *follower) overlays(table int) bool {
-	stored := &f.at.Copy[table]
-	return stored.Done && !f.at.Before(stored.AsOf)
+func (f *follower) unreadable(table *watched, why error, tables []int) error {
+	return f.copyAgain(fmt.Sprintf("a change to table %s cannot be read from the log: %v", table.name, why), tables)
 }
 
-// change adds one row's change. before is nil in an insert, and after in a delete.
-func (f *follower) change(table *watched, before, after [][]byte) (err error) {
-	for _, read := range table.reads {
-		f.txn.touched = table
-		if exact := f.at.exact(); exact && before != nil && after != nil && read.decoder.Same(before, after) || !exact && !f.overlays(read.index) {
-			continue
-		}
-		if before != nil {
-			if f.packed, err = read.decoder.Append(f.packed[:0], before); err != nil {
-				return err
-			}
-			f.batch.add(read.index, -1, f.packed)
-		}
-		if after != nil {
-			if f.packed, err = read.decoder.Append(f.packed[:0], after); err != nil {
-				return err
-			}
-			f.batch.add(read.index, 1, f.packed)
-		}
+func (f *follower) change(table *watched, number int, row *images) (err error) {
+	if err := table.read.fit(table, row.layout); err != nil {
+		return err
 	}
-	return nil
-}
-
-// cascade deals with the foreign-key actions that a parent row's delete or update may have set off.
-func (f *follower) cascade(parent *watched, before, after [][]byte) error {
-	for _, link := range parent.links {
-		reach, verb := &link.onDelete, "deleted"
-		if after != nil {
-			reach, verb = &link.onUpdate, "given a new key"
-		}
-		if len(reach.tables) == 0 || link.decoder.HasNull(before) || after != nil && link.decoder.Same(before, after) {
-			continue
-		}
-		f.txn.touched = parent
-		exact := f.at.exact()
-		if judged := exact && len(link.judges) > 0 || !exact && reach.traceable && !f.suspects.full(); judged {
-			if err := f.orphan(link, before, after == nil); err != nil {
-				return err
-			}
-			continue
-		}
-		cause := fmt.Sprintf("a row of %s was %s, which through foreign key %s of %s may have changed table %s, and MySQL does not log such changes",
-			parent.name, verb, link.key.name, nameOf(&link.child.Table), nameOf(&f.request.Tables[reach.tables[0]].Table))
-		if exact {
-			return stop(cause, "")
-		}
-		for _, table := range reach.tables {
-			if f.overlays(table) {
-				f.copyAgain(cause, table)
-			}
-		}
+	decoder := table.read.decoder
+	switch {
+	case !row.whole && table.generates:
+		return errPartial
+	case row.before != nil && row.after != nil && decoder.Same(row.before, row.after):
+		return nil
+	case !row.known(decoder):
+		return errPartial
 	}
-	return nil
-}
-
-func (f *follower) orphan(link *link, parent [][]byte, deleted bool) (err error) {
-	if f.packed, err = link.decoder.Append(f.packed[:0], parent); err != nil {
-		return stop(fmt.Sprintf("a row of table %s cannot be read: %v", link.key.parent, err), "")
-	}
-	for _, orphan := range link.judges {
-		orphan.Parent, orphan.Deleted = bytes.Clone(f.packed), deleted
-		if f.at.exact() {
-			f.batch.addOrphan(orphan)
-		} else if f.overlays(orphan.Table) {
-			f.suspects.add(link, orphan)
-		}
-	}
-	return nil
-}
-
-// revive notices a suspect's parent coming back, after which its children prove nothing.
-func (f *follower) revive(parent *watched, after [][]byte) (err error) {
-	for _, link := range parent.links {
-		if f.packed, err = link.decoder.Append(f.packed[:0], after); err != nil {
+	f.touch(number)
+	if row.before != nil {
+		if f.packed, err = decoder.Append(f.packed[:0], row.before); err != nil {
 			return err
 		}
-		if f.suspects.parents[suspect{link, string(f.packed)}] {
-			for _, judge := range link.judges {
-				f.copyAgain(fmt.Sprintf("a row of %s was replaced, which through foreign key %s may have changed table %s, and MySQL does not log such changes",
-					parent.name, link.key.name, nameOf(&link.child.Table)), judge.Table)
-			}
+		f.batch.add(number, -1, f.packed)
+	}
+	if row.after != nil {
+		if f.packed, err = decoder.Append(f.packed[:0], row.after); err != nil {
+			return err
 		}
+		f.batch.add(number, 1, f.packed)
 	}
 	return nil
 }
 
-// suspects are parents that went away while their children were being copied. Asking about them
-// afterwards spares copying a child again because of parents that had no children.
-type suspects struct {
-	orphans []connectors.Orphan
-	parents map[suspect]bool
-}
-
-type suspect struct {
-	link   *link
-	parent string
-}
-
-func (s *suspects) full() bool { return len(s.orphans) >= 100_000 }
-
-func (s *suspects) add(link *link, orphan connectors.Orphan) {
-	if s.parents == nil {
-		s.parents = map[suspect]bool{}
+// cascade deals with the foreign-key action that a parent row's delete or update may have set off.
+func (f *follower) cascade(parent *watched, link *link, row *images) (err error) {
+	reach := &link.onDelete
+	if row.after != nil {
+		reach = &link.onUpdate
 	}
-	s.orphans, s.parents[suspect{link, string(orphan.Parent)}] = append(s.orphans, orphan), true
-}
-
-func (s *suspects) take() (orphans []connectors.Orphan) {
-	orphans, *s = s.orphans, suspects{}
-	return orphans
+	if !slices.ContainsFunc(reach.tables, f.lacks) {
+		return nil
+	}
+	if err := link.fit(parent, row.layout); err != nil {
+		return f.unreadable(parent, err, reach.tables)
+	}
+	switch decoder := link.decoder; {
+	case decoder.HasNull(row.before), row.after != nil && decoder.Same(row.before, row.after):
+		return nil
+	case !row.known(decoder):
+		return f.unreadable(parent, errPartial, reach.tables)
+	case reach.action == nil, !reach.repeatable && slices.ContainsFunc(reach.tables, f.blurred):
+		return f.copyAgain(fmt.Sprintf("a row of %s was deleted or given a new key, and what that did through foreign key %s of %s is not logged",
+			parent.name, link.Constraint, nameOf(&link.child.Table)), reach.tables)
+	}
+	orphan := connectors.Orphan{Action: reach.action}
+	if orphan.From, err = link.decoder.Append(nil, row.before); err == nil && row.after != nil {
+		orphan.To, err = link.decoder.Append(nil, row.after)
+	}
+	if err != nil {
+		return f.unreadable(parent, err, reach.tables)
+	}
+	for _, table := range reach.tables {
+		f.touch(table)
+	}
+	f.batch.addOrphan(orphan)
+	return nil
 }

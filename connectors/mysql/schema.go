@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,20 +23,13 @@ type table struct {
 	engine                 string
 	estimate, averageBytes int64
 	// keyIndex names an index that gives rows in ascending order of the whole Key, if there is one.
-	keyIndex    string
-	foreignKeys []*foreignKey
+	keyIndex string
+	// generated lists the columns that the server computes, and hidden counts those that only the log shows.
+	generated []int
+	hidden    int
 }
 
-// foreignKey is one whose parent can change its child.
-type foreignKey struct {
-	name               string
-	columns            []int
-	parent             statement.Name
-	referenced         []string
-	onDelete, onUpdate string
-}
-
-func acts(rule string) bool { return rule == "CASCADE" || rule == "SET NULL" }
+var rules = map[string]row.Rule{"CASCADE": row.Follow, "SET NULL": row.SetNull}
 
 func (t *table) column(name string) int {
 	return slices.IndexFunc(t.Columns, func(c row.TableColumn) bool { return c.Name == name })
@@ -56,6 +50,16 @@ func (s *Source) Tables(ctx context.Context, database string) (tables []row.Tabl
 	return tables, err
 }
 
+// Databases lists those that the account can see, but for the server's own.
+func (s *Source) Databases(ctx context.Context) (names []string, err error) {
+	err = s.with(ctx, func(conn *session) error {
+		listed, err := conn.Texts("SELECT schema_name FROM information_schema.schemata WHERE schema_name NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')")
+		names = slices.Concat(listed...)
+		return err
+	})
+	return names, err
+}
+
 func (c *session) checkDatabase(database string) error {
 	err := c.Exec("SHOW TABLES FROM " + quoteName(database))
 	switch wire.Code(err) {
@@ -70,6 +74,12 @@ func (c *session) checkDatabase(database string) error {
 	return err
 }
 
+// probe asks about a table that the catalog did not show. It is neither absent nor readable if it may not be read.
+func (c *session) probe(name statement.Name) (absent, readable bool) {
+	err := c.Exec("SELECT 1 FROM " + quoteTable(name.Database, name.Table) + " LIMIT 0")
+	return wire.Code(err) == mysql.ER_NO_SUCH_TABLE || wire.Code(err) == mysql.ER_BAD_DB_ERROR, err == nil
+}
+
 // describe reads the base tables of a database, in order of name.
 func (c *session) describe(database string) ([]*table, error) {
 	schema := quoteText(database)
@@ -77,6 +87,10 @@ func (c *session) describe(database string) ([]*table, error) {
 		"WHERE table_type = 'BASE TABLE' AND table_schema = " + schema + " ORDER BY table_name")
 	if err != nil {
 		return nil, err
+	}
+	visible := "'YES'"
+	if c.isMySQL(8) {
+		visible = "is_visible"
 	}
 	var tables []*table
 	byName := map[string]*table{}
@@ -90,15 +104,13 @@ func (c *session) describe(database string) ([]*table, error) {
 		add   func(*table, [][]string)
 	}{
 		{"SELECT table_name, column_name, " + columnFacts + " FROM information_schema.columns WHERE table_schema = " + schema +
-			" ORDER BY table_name, ordinal_position", (*table).addColumn},
-		{"SELECT table_name, index_name, column_name, sub_part, collation, is_visible FROM information_schema.statistics " +
+			" ORDER BY CAST(table_name AS BINARY), ordinal_position", (*table).addColumn},
+		{"SELECT table_name, index_name, column_name, sub_part, collation, " + visible + ", index_type FROM information_schema.statistics " +
 			"WHERE non_unique = 0 AND table_schema = " + schema +
-			" ORDER BY table_name, index_name <> 'PRIMARY', CAST(index_name AS BINARY), seq_in_index", (*table).addUniqueIndex},
-		{"SELECT k.table_name, k.constraint_name, k.column_name, k.referenced_table_schema, k.referenced_table_name, " +
-			"k.referenced_column_name, r.delete_rule, r.update_rule FROM information_schema.key_column_usage k " +
-			"JOIN information_schema.referential_constraints r ON r.table_name = k.table_name AND r.constraint_name = k.constraint_name " +
-			"WHERE k.referenced_table_name IS NOT NULL AND k.table_schema = " + schema + " AND r.constraint_schema = " + schema +
-			" ORDER BY k.table_name, CAST(k.constraint_name AS BINARY), k.ordinal_position", (*table).addForeignKey},
+			" ORDER BY CAST(table_name AS BINARY), index_name <> 'PRIMARY', CAST(index_name AS BINARY), seq_in_index", (*table).addUniqueIndex},
+		{"SELECT table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name " +
+			"FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND table_schema = " + schema +
+			" ORDER BY CAST(table_name AS BINARY), CAST(constraint_name AS BINARY), ordinal_position", (*table).addForeignKey},
 	} {
 		rows, err := c.Texts(part.query)
 		if err != nil {
@@ -115,7 +127,44 @@ func (c *session) describe(database string) ([]*table, error) {
 			rows = rows[end:]
 		}
 	}
-	return slices.DeleteFunc(tables, func(t *table) bool { return len(t.Columns) == 0 }), nil
+	tables = slices.DeleteFunc(tables, func(t *table) bool { return len(t.Columns) == 0 })
+	for _, t := range tables {
+		if err := c.readRules(t); err != nil {
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+// foreignKeyLine matches one in a table's definition, and captures its quoted name and its rules.
+var foreignKeyLine = regexp.MustCompile("(?m)^  CONSTRAINT (`(?:[^`]|``)+`) FOREIGN KEY .*?`\\)(?: ON DELETE ([A-Z ]+?))?(?: ON UPDATE ([A-Z ]+))?,?$")
+
+// readRules leaves a table only the foreign keys that act. MariaDB's catalog hides their rules from an account that can only read.
+func (c *session) readRules(t *table) error {
+	if len(t.Cascades) == 0 {
+		return nil
+	}
+	shown, err := c.Row("SHOW CREATE TABLE " + quoteTable(t.Database, t.Name))
+	switch wire.Code(err) {
+	case mysql.ER_NO_SUCH_TABLE, mysql.ER_TABLEACCESS_DENIED_ERROR:
+		// It has just been dropped, or is granted only in part, which Check refuses.
+		t.Cascades = nil
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	lines := foreignKeyLine.FindAllStringSubmatch(shown[1], -1)
+	for i := range t.Cascades {
+		key := &t.Cascades[i]
+		at := slices.IndexFunc(lines, func(line []string) bool { return line[1] == quoteName(key.Constraint) })
+		if at < 0 {
+			return connectors.Retry(fmt.Errorf("the definition of %s does not show its foreign key %s", nameOf(&t.Table), key.Constraint))
+		}
+		key.OnDelete, key.OnUpdate = rules[lines[at][2]], rules[lines[at][3]]
+	}
+	t.Cascades = slices.DeleteFunc(t.Cascades, func(key row.Cascade) bool { return key.OnDelete == row.NoAction && key.OnUpdate == row.NoAction })
+	return nil
 }
 
 // number reads a figure that is 0 where the server has none.
@@ -125,12 +174,20 @@ func number(text string) int64 {
 }
 
 func (t *table) addColumn(facts [][]string) {
+	// DEFAULT_GENERATED is only a default that is an expression.
+	if extra := facts[0][2+extraFact]; strings.Contains(extra, " GENERATED") {
+		t.generated = append(t.generated, len(t.Columns))
+	}
 	t.Columns = append(t.Columns, describeColumn(facts[0][1], facts[0][2:]))
 }
 
 func (t *table) addUniqueIndex(parts [][]string) {
 	var columns []int
-	nullable, ordered := false, true
+	// MariaDB keeps a long unique value's hash in a column of its own.
+	nullable, ordered := false, parts[0][6] != "HASH"
+	if !ordered && t.engine == "InnoDB" {
+		t.hidden++
+	}
 	for _, part := range parts {
 		name, prefix, direction, visible := part[2], part[3], part[4], part[5]
 		column := t.column(name)
@@ -152,13 +209,12 @@ func (t *table) addUniqueIndex(parts [][]string) {
 
 func (t *table) addForeignKey(parts [][]string) {
 	first := parts[0]
-	key := &foreignKey{name: first[1], parent: statement.Name{Database: first[3], Table: first[4]}, onDelete: first[6], onUpdate: first[7]}
+	key := row.Cascade{Constraint: first[1], ParentDatabase: first[3], Parent: first[4]}
 	for _, part := range parts {
-		key.columns, key.referenced = append(key.columns, t.columnFolded(part[2])), append(key.referenced, part[5])
+		key.Columns, key.Referenced = append(key.Columns, t.columnFolded(part[2])), append(key.Referenced, part[5])
 	}
-	if (acts(key.onDelete) || acts(key.onUpdate)) && !slices.Contains(key.columns, -1) {
-		t.foreignKeys = append(t.foreignKeys, key)
-		t.Cascades = append(t.Cascades, row.Cascade{Columns: key.columns, Constraint: key.name})
+	if !slices.Contains(key.Columns, -1) {
+		t.Cascades = append(t.Cascades, key)
 	}
 }
 
@@ -205,12 +261,31 @@ func canonical(name statement.Name, foldCase bool) statement.Name {
 	return name
 }
 
-// definition spells out all of a table that decides what its rows are read as.
-func definition(t *row.Table) string {
-	var text strings.Builder
+func (t *table) columnNames() (names []string) {
 	for _, column := range t.Columns {
-		fmt.Fprintf(&text, "%q %s,", column.Name, column.Type.Identity())
+		names = append(names, column.Name)
 	}
-	fmt.Fprint(&text, t.Key)
-	return text.String()
+	return names
+}
+
+// generates reports whether the server computes any of a read's columns.
+func (t *table) generates(read *connectors.TableRead) bool {
+	return slices.ContainsFunc(read.Columns, func(i int) bool { return slices.Contains(t.generated, t.column(read.Table.Columns[i].Name)) })
+}
+
+// resolve returns the places that a read's columns now have, or nil if they or the key are not as it describes them.
+func (t *table) resolve(read *connectors.TableRead) []int {
+	columns := []int{}
+	for _, i := range read.Columns {
+		asked := &read.Table.Columns[i]
+		at := t.column(asked.Name)
+		if at < 0 || t.Columns[at].Type.Identity() != asked.Type.Identity() {
+			return nil
+		}
+		columns = append(columns, at)
+	}
+	if !slices.Equal(t.Key, columns[:len(read.Table.Key)]) {
+		return nil
+	}
+	return columns
 }

@@ -3,6 +3,7 @@
 package mysql
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -22,16 +23,98 @@ func TestServerEvents(t *testing.T) {
 	for name, server := range map[string]*testenv.MySQL{"without GTID": plain, "with GTID": gtid} {
 		t.Run(name, func(t *testing.T) {
 			t.Run("logged but not committed", func(t *testing.T) { testLoggedNotCommitted(t, server) })
-			t.Run("backlog", func(t *testing.T) { testBacklog(t, server) })
+			if serverIs(t, server, "8") {
+				t.Run("backlog", func(t *testing.T) { testBacklog(t, server) })
+			}
 			t.Run("purged", func(t *testing.T) { testPurged(t, server) })
 			t.Run("reset", func(t *testing.T) { testReset(t, server) })
 		})
 	}
 	t.Run("idle", func(t *testing.T) { testIdle(t, gtid) })
 	t.Run("crash", func(t *testing.T) { testCrash(t, plain) })
-	t.Run("settings", func(t *testing.T) { testSettings(t, plain) })
 	t.Run("named zones", func(t *testing.T) { testNamedZones(t, plain) })
-	t.Run("failover", func(t *testing.T) { testFailover(t, gtid, plain) })
+	// These are set up with what 5.7 lacks.
+	if serverIs(t, plain, "8") {
+		t.Run("settings", func(t *testing.T) { testSettings(t, plain) })
+		t.Run("failover", func(t *testing.T) { testFailover(t, gtid, plain) })
+	}
+}
+
+func TestReplicas(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string]testenv.MySQLOptions{"MySQL": {GTID: true}, "MariaDB": {MariaDB: true}} {
+		t.Run(name, func(t *testing.T) { testReplicas(t, testenv.StartMySQL(t, options), testenv.StartMySQL(t, options)) })
+	}
+}
+
+func testReplicas(t *testing.T, primary, replica *testenv.MySQL) {
+	f := newFixture(t, primary, plainTable, fill("t", 9, "n, n")).request()
+	replica.Follow(t, primary)
+	direct := f.open()
+	caughtUp := func() {
+		head := must[connectors.Position](t)(direct.Head(t.Context()))
+		source := Open(must[Config](t)(ParseURL(replica.URL(f.database))))
+		defer source.Close()
+		testenv.Eventually(t, "the replica to catch up", func() bool { return source.Reached(must[connectors.Position](t)(source.Head(t.Context())), head) })
+	}
+	caughtUp()
+
+	// A copy from a replica that lags waits for it.
+	replica.Unfollow(t)
+	f.exec("UPDATE t SET n = -n")
+	f.config.SnapshotFrom = new(must[Config](t)(ParseURL(replica.URL(f.database))))
+	if err := f.check(); err != nil {
+		t.Fatal(err)
+	}
+	r := f.start(checkpoint{}, nil)
+	r.until("it to wait", func() bool { return len(r.troubles) > 0 && strings.Contains(r.troubles[0].Error(), "snapshot.url") })
+	replica.Follow(t, primary)
+	r.matches().end()
+
+	// The reader moves to the replica and back, while both have the same.
+	f.config.SnapshotFrom = nil
+	proxy := f.behindProxy()
+	r = f.start(r.last(), nil).matches()
+	for i, addr := range []string{replica.Addr, primary.Addr} {
+		proxy.failOver(addr)
+		f.exec("UPDATE t SET n = n + 1")
+		caughtUp()
+		r.matches()
+		f.exec(fmt.Sprintf("ALTER TABLE t ADD c%d INT FIRST", i), "UPDATE t SET n = n + 1")
+		caughtUp()
+		if causes := r.matches().causes(); causes != nil {
+			t.Errorf("copied again: %q", causes)
+		}
+	}
+
+	// The replica is altered behind the log's back, and then promoted.
+	replica.Exec(t, f.database, "SET sql_log_bin = OFF", "ALTER TABLE t MODIFY n INT FIRST")
+	replica.Unfollow(t)
+	proxy.failOver(replica.Addr)
+	f.server = replica
+	f.exec("UPDATE t SET n = n + 1")
+	r.matches()
+	proxy.failOver(primary.Addr)
+	f.server = primary
+	r.end()
+	r = f.start(checkpoint{}, nil).matches()
+
+	// The promoted replica lacks what was delivered, and then goes its own way.
+	f.exec("DELETE FROM t WHERE id = 1", "UPDATE t SET n = 0", "UPDATE t SET n = 1", "UPDATE t SET n = 2")
+	stored := r.matches().end()
+	proxy.failOver(replica.Addr)
+	f.server = replica
+	for range 2 {
+		again := f.start(stored, nil)
+		if <-again.done; connectors.FailureOf(again.err) != status.PositionLost {
+			t.Errorf("got %v, want a lost position", again.err)
+		}
+		f.exec("UPDATE t SET n = n + 1", "UPDATE t SET n = n + 1")
+	}
+	f.config.SnapshotIfLost = true
+	r = f.start(stored, nil)
+	r.until("the new copy", func() bool { return len(r.batches) > 0 && r.model.exact })
+	r.matches()
 }
 
 const plainTable = "CREATE TABLE t (id INT PRIMARY KEY, n INT)"
@@ -113,15 +196,17 @@ func testPurged(t *testing.T, server *testenv.MySQL) {
 	f.exec("DELETE FROM t WHERE id = 1")
 	purge(t, server)
 	r := f.start(stored, nil)
-	if r.stops("purged", "--resnapshot"); connectors.FailureOf(r.err) != status.PositionLost {
+	if r.stops("purged", "millrace resync"); connectors.FailureOf(r.err) != status.PositionLost {
 		t.Errorf("its kind is %q", connectors.FailureOf(r.err))
 	}
+	f.config.SnapshotIfLost = true
+	wantError(t, errors.New(strings.Join(f.start(stored, nil).matches().causes(), "")), "purged")
 }
 
 func testReset(t *testing.T, server *testenv.MySQL) {
 	f := newFixture(t, server, plainTable).request()
 	conn, reset := server.Root(t, ""), "RESET BINARY LOGS AND GTIDS"
-	if strings.HasPrefix(conn.GetServerVersion(), "8.0") {
+	if !serverIs(t, server, "8.4") {
 		reset = "RESET MASTER"
 	}
 	f.exec(reset, "INSERT INTO t VALUES (0, 0)")
@@ -131,7 +216,7 @@ func testReset(t *testing.T, server *testenv.MySQL) {
 		return texts(t, conn, fmt.Sprintf("SELECT UNIX_TIMESTAMP() > %d", created))[0][0] == "1"
 	})
 	f.exec(reset)
-	f.start(stored, nil).stops("restore", "--resnapshot")
+	f.start(stored, nil).stops("restore", "millrace resync")
 	// The new file now has a transaction that ends where ours did.
 	f.exec("INSERT INTO t VALUES (1, 1)", "INSERT INTO t VALUES (2, 2)")
 	f.start(stored, nil).stops("was reset")
@@ -149,9 +234,9 @@ func testIdle(t *testing.T, server *testenv.MySQL) {
 }
 
 func testCrash(t *testing.T, server *testenv.MySQL) {
-	f := newFixture(t, server, plainTable, "SET PERSIST binlog_checksum = 'NONE'").request()
+	f := newFixture(t, server, plainTable, "SET GLOBAL binlog_checksum = 'NONE'").request()
 	r := f.start(checkpoint{}, nil).matches()
-	f.exec("INSERT INTO t VALUES (1, 1)", "SET PERSIST binlog_checksum = 'CRC32'", "INSERT INTO t VALUES (2, 2)", "FLUSH ENGINE LOGS")
+	f.exec("INSERT INTO t VALUES (1, 1)", "SET GLOBAL binlog_checksum = 'CRC32'", "INSERT INTO t VALUES (2, 2)", "FLUSH ENGINE LOGS")
 	r.matches()
 	server.Kill()
 	server.Start(t)
@@ -174,6 +259,7 @@ func testFailover(t *testing.T, primary, replica *testenv.MySQL) {
 	f.server = replica
 	f.start(stored, nil).stops("the server has changed")
 
+	early := f.start(checkpoint{}, nil).matches()
 	f.exec("SET GLOBAL enforce_gtid_consistency = ON", "SET GLOBAL gtid_mode = OFF_PERMISSIVE", "SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = ON",
 		"SET GLOBAL gtid_purged = '+"+gtids+"'")
 	f.start(stored, nil).stops("lacks transactions")
@@ -181,6 +267,9 @@ func testFailover(t *testing.T, primary, replica *testenv.MySQL) {
 	// It has the transaction that we have after one that we do not.
 	f.exec("INSERT INTO t VALUES (5, 5)", "SET gtid_next = 'aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1'", "INSERT INTO t VALUES (2, 2)")
 	r := f.start(stored, nil).matches()
+	if at := early.matches().end().position; !strings.Contains(string(at), "aaaaaaaaaaaa:1") {
+		t.Errorf("a reader from before the server had GTIDs is at %s", at)
+	}
 	f.exec("INSERT INTO t VALUES (6, 6)")
 	r.matches().end()
 	for _, from := range r.checkpoints {

@@ -1,4 +1,4 @@
-// Package mysql is the source for MySQL 8: a lock-free copy of some tables, and then their
+// Package mysql is the source for MySQL and MariaDB: a lock-free copy of some tables, and then their
 // changes from the binary log.
 package mysql
 
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+	"golang.org/x/time/rate"
 
 	"millrace/connectors"
 	"millrace/connectors/mysql/wire"
@@ -20,6 +21,9 @@ import (
 // Source is one server, with all its databases.
 type Source struct {
 	config Config
+	// replica, if not nil, is where tables are copied from, and pace bounds the rows that are copied each second.
+	replica *Source
+	pace    *rate.Limiter
 
 	mu     sync.Mutex
 	idle   []*session
@@ -33,7 +37,14 @@ func Open(config Config) *Source {
 	config.Timeout = cmp.Or(config.Timeout, 20*time.Second)
 	config.SnapshotWorkers = cmp.Or(config.SnapshotWorkers, 4)
 	config.SnapshotRangeRows = cmp.Or(config.SnapshotRangeRows, queuedPieces*connectors.BatchChanges)
-	return &Source{config: config}
+	s := &Source{config: config}
+	if rows := config.SnapshotRowsPerSecond; rows > 0 {
+		s.pace, s.config.SnapshotRangeRows = rate.NewLimiter(rate.Limit(rows), max(rows/10, 1)), min(config.SnapshotRangeRows, rows)
+	}
+	if config.SnapshotFrom != nil {
+		s.replica = Open(*config.SnapshotFrom)
+	}
+	return s
 }
 
 // Close closes the idle connections. Those of running calls close when the calls return.
@@ -41,7 +52,9 @@ func (s *Source) Close() error {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
-	s.closeIdle()
+	if s.closeIdle(); s.replica != nil {
+		return s.replica.Close()
+	}
 	return nil
 }
 
@@ -50,26 +63,6 @@ func (s *Source) closeIdle() {
 		conn.Close()
 	}
 }
-
-// session is a connection, with what does not change while it lasts.
-type session struct {
-	*wire.Conn
-	// server is the server's UUID.
-	server string
-	// account is who the server takes us for, as GRANT names it.
-	account  string
-	foldCase bool
-}
-
-// ownSettings are those that Query replaces. The mode lets any stored date be named in a key range.
-const ownSettings = "time_zone = '+00:00', sql_mode = 'ALLOW_INVALID_DATES'"
-
-// fixedSettings keep the server's defaults from changing what is read.
-const fixedSettings = "SET NAMES utf8mb4 COLLATE utf8mb4_0900_ai_ci, " + ownSettings +
-	", SESSION transaction_isolation = 'REPEATABLE-READ', autocommit = 1, completion_type = 'NO_CHAIN'" +
-	", net_write_timeout = 3600, max_execution_time = 0, sql_select_limit = 18446744073709551615, sql_big_selects = 1" +
-	", sql_auto_is_null = 0, div_precision_increment = 4, default_week_format = 0, lc_time_names = 'en_US'" +
-	" /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */"
 
 func (s *Source) connect(ctx context.Context) (*session, error) {
 	tlsConfig, err := s.config.TLS.load(s.config.Addr)
@@ -90,23 +83,6 @@ func (s *Source) connect(ctx context.Context) (*session, error) {
 		return nil, err
 	}
 	return conn, nil
-}
-
-func (c *session) start() error {
-	if err := checkVersion(c.Version()); err != nil {
-		return err
-	}
-	if err := c.Exec(fixedSettings); err != nil {
-		return err
-	}
-	facts, err := c.Row("SELECT @@server_uuid, CURRENT_USER(), @@lower_case_table_names")
-	if err != nil {
-		return err
-	}
-	at := strings.LastIndex(facts[1], "@")
-	c.server, c.foldCase = facts[0], facts[2] != "0"
-	c.account = quoteText(facts[1][:max(at, 0)]) + "@" + quoteText(facts[1][at+1:])
-	return nil
 }
 
 // with lends a session to use, which must leave it as it found it unless it fails.

@@ -1,9 +1,8 @@
 package mysql
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"slices"
 
 	"millrace/connectors/mysql/binlog"
 )
@@ -18,8 +17,18 @@ type transaction struct {
 	// taken counts its steps, and repeats how many of those are yet to come again.
 	taken, repeats int
 	emitted        bool
-	// touched is a table that it has changed, or may have through a cascade.
-	touched *watched
+	// touched says that it has changed a requested table.
+	touched bool
+
+	// These take effect at its end, since until then it may be dropped and read again.
+	reshaped []reshaping
+	emptied  []int
+	decided  string
+}
+
+type reshaping struct {
+	table   *watched
+	columns []string
 }
 
 // interrupt readies the open transaction, if any, to be sent again.
@@ -32,81 +41,93 @@ func (r *reading) interrupt() {
 	r.batch.dropOpen()
 }
 
-var errNotRepeated = errors.New("the connection was lost in the middle of a large transaction, and the server that answers now does not go on with it; " +
-	"start millrace again, which resumes before that transaction")
-
-func (f *follower) apply(step *binlog.Step) error {
+func (f *follower) apply(ctx context.Context, step *binlog.Step) (err error) {
 	txn := &f.txn
 	switch {
-	case step.Kind == binlog.Idle:
-		if txn.open && !f.log.Open && !f.log.At.Before(f.head) {
-			return errNotRepeated
-		}
-		return nil
-	case step.Kind == binlog.Begin && txn.open:
-		if txn.server != f.server || txn.committed != step.Committed {
-			return errNotRepeated
-		}
+	case step.Kind == binlog.Idle && txn.open && !f.log.Open && !f.log.At.Before(f.head),
+		step.Kind == binlog.Begin && txn.open && (txn.server != f.server || txn.committed != step.Committed):
+		f.startOver("the connection was lost in the middle of a large transaction, and the server that answers now does not go on with it")
+		return errReadAgain
+	case step.Kind == binlog.Idle, step.Kind == binlog.Begin && txn.open:
 		return nil
 	case step.Kind == binlog.Begin:
 		*txn = transaction{open: true, server: f.server, committed: step.Committed}
 		return nil
+	case step.Kind == binlog.CommitPrepared, step.Kind == binlog.RollbackPrepared:
+		return f.decide(step)
 	case txn.repeats > 0:
 		txn.repeats--
 		return nil
 	}
-	txn.taken++
 	switch step.Kind {
-	case binlog.Insert, binlog.Update, binlog.Delete:
-		if err := f.rows(step); err != nil || !f.batch.full() {
-			return err
-		}
-		return f.makeRoom()
+	case binlog.Insert, binlog.Update, binlog.Delete, binlog.Omitted:
+		err = f.rows(step)
 	case binlog.Statement:
-		return f.watch.judge(&step.Query)
+		err = f.statement(ctx, &step.Query)
 	case binlog.RollbackTo:
-		return f.rollBack()
-	case binlog.CommitPrepared, binlog.RollbackPrepared:
-		return f.decidePrepared(step)
+		err = f.rollBack()
+	default:
+		return f.finish(step)
 	}
-	return f.finish(step)
-}
-
-// rollBack meets a rollback in the log. MySQL 8 cuts rolled-back rows out before it logs a
-// transaction, so one that follows rows can only have come from an older server upstream.
-func (f *follower) rollBack() error {
-	if f.txn.touched != nil {
-		return stop(fmt.Sprintf("a transaction logged changes to table %s and then a rollback", f.txn.touched.name), "")
+	if err != nil {
+		return err
+	}
+	if txn.taken++; f.batch.full() {
+		return f.makeRoom()
 	}
 	return nil
 }
 
-func (f *follower) finish(step *binlog.Step) error {
+// rollBack meets a rollback in the log. A server leaves rolled-back rows there only if the transaction
+// has also done what cannot be undone.
+func (f *follower) rollBack() error {
+	if !f.txn.touched {
+		return nil
+	}
+	return f.copyAgain("a transaction logged changes and then a rollback", f.allTables())
+}
+
+// decide meets the second half of an XA transaction.
+func (f *follower) decide(step *binlog.Step) error {
+	f.txn.decided = preparedNote + step.Name
+	switch held, known := f.notes[f.txn.decided]; {
+	case step.Kind == binlog.RollbackPrepared:
+	case known:
+		f.log.Replay(held)
+	default:
+		return f.copyAgain(fmt.Sprintf("the XA transaction %s was prepared before the snapshot and committed after it", step.Name), f.allTables())
+	}
+	return nil
+}
+
+func (f *follower) finish(step *binlog.Step) (err error) {
+	txn := &f.txn
 	switch {
 	case step.Kind == binlog.Rollback:
-		if err := f.rollBack(); err != nil {
-			return err
-		}
-	case step.Kind == binlog.Prepare && f.txn.touched != nil:
-		return stop(fmt.Sprintf("the XA transaction %s changes table %s, and millrace cannot follow two-phase commits", step.Name, f.txn.touched.name), "let it end")
+		err = f.rollBack()
 	case step.Kind == binlog.Prepare:
-		f.at.Prepared = append(f.at.Prepared, digest(step.Name))
+		// Even one that holds nothing is known from then on.
+		f.remember(preparedNote+step.Name, append([]byte{}, step.Held...))
+	case len(txn.emptied) > 0:
+		// A batch clears before it changes.
+		if err = f.flush(false); err == nil {
+			f.batch.clear = txn.emptied
+		}
 	}
-	f.batch.commit(step.Committed, f.txn.emitted)
+	if err != nil {
+		return err
+	}
+	if txn.decided != "" {
+		f.remember(txn.decided, nil)
+	}
+	for _, change := range txn.reshaped {
+		change.table.reshape(change.columns)
+		f.remember(change.table.noteName(), change.table.note())
+	}
+	f.batch.commit(step.Committed, txn.emitted || len(txn.emptied) > 0)
+	f.at.adopt(f.log.Earlier, &step.GTID)
+	f.log.Earlier = nil
 	f.at.record(&step.GTID)
-	f.txn.open, f.through = false, max(f.through, step.Committed)
-	return nil
-}
-
-func (f *follower) decidePrepared(step *binlog.Step) error {
-	switch i := slices.Index(f.at.Prepared, digest(step.Name)); {
-	case i >= 0:
-		f.at.Prepared = slices.Delete(f.at.Prepared, i, i+1)
-	case step.Kind == binlog.RollbackPrepared:
-	case !f.at.exact():
-		f.copyAllAgain("an XA transaction that was prepared earlier was committed meanwhile")
-	default:
-		return stop(fmt.Sprintf("the XA transaction %s was prepared before the snapshot and committed after it, so what it changed is unknown", step.Name), "")
-	}
+	txn.open, f.through = false, max(f.through, step.Committed)
 	return nil
 }

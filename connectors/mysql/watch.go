@@ -11,8 +11,8 @@ import (
 	"millrace/connectors/mysql/statement"
 )
 
-// watchList is the tables whose events matter to a Read: the requested ones, and the
-// ancestors whose foreign keys can change those.
+// watchList is the tables whose events matter to a Read: the requested ones, which come first and
+// in order, and the ancestors whose foreign keys can change those.
 type watchList struct {
 	tables   []*watched
 	numbers  map[statement.Name]int
@@ -22,58 +22,56 @@ type watchList struct {
 }
 
 type watched struct {
-	name statement.Name
-	// width is the number of columns of a requested table.
-	width int
-	reads []*tableRead
+	name  statement.Name
+	shape shape
+	// hidden counts the columns that only the log shows.
+	hidden int
+	// read is nil for a table that is not requested. generates says that the server computes some of its columns.
+	read      *projection
+	generates bool
 	// links are the foreign keys that refer to this table.
 	links []*link
-
-	// layout is what the decoders of reads and links were made for.
-	layout        *binlog.TableMap
-	before, after [][]byte
 }
 
-// projection is some columns of a watched table.
-type projection struct {
-	columns []binlog.Column
-	decoder *binlog.Decoder
-}
-
-type tableRead struct {
-	projection
-	// index is its place in the request.
-	index int
-}
-
-func newWatchList(catalog *catalog, reads []connectors.TableRead) (*watchList, error) {
+func newWatchList(catalog *catalog, charsets charsets, reads []connectors.TableRead) (*watchList, error) {
 	list := &watchList{numbers: map[statement.Name]int{}, foldCase: catalog.conn.foldCase}
-	charsets := newCharsets()
-	for i, read := range reads {
+	for i := range reads {
+		read := &reads[i]
 		columns, err := charsets.columns(catalog.conn, &read.Table, read.Columns)
 		if err != nil {
 			return nil, err
 		}
+		t, err := catalog.find(nameOf(&read.Table))
+		if err != nil {
+			return nil, err
+		}
 		table := list.add(nameOf(&read.Table))
-		table.width, table.reads = len(read.Table.Columns), append(table.reads, &tableRead{projection{columns: columns}, i})
+		if table.read = (&projection{columns: columns}); t != nil {
+			table.hidden, table.generates = t.hidden, t.generates(read)
+		}
 	}
 	links, err := findLinks(catalog, charsets, reads)
 	if err != nil {
 		return nil, err
 	}
+	reaching := make([][]string, len(reads))
 	for _, link := range links {
-		parent := list.add(link.key.parent)
-		parent.links = append(parent.links, link)
+		parent := list.add(link.parentName())
+		if link.parent == nil {
+			continue
+		}
+		parent.hidden, parent.links = link.parent.hidden, append(parent.links, link)
+		for _, i := range slices.Concat(link.onDelete.tables, link.onUpdate.tables) {
+			reaching[i] = append(reaching[i], link.identity())
+		}
 	}
 	for i, read := range reads {
-		var reaching []string
-		for _, link := range links {
-			if slices.Contains(link.onDelete.tables, i) || slices.Contains(link.onUpdate.tables, i) {
-				reaching = append(reaching, link.identity())
-			}
+		if slices.ContainsFunc(list.tables[i].read.columns, func(c binlog.Column) bool { return c.BareDoubles }) {
+			// An upgrade changes how its stored JSON is spelled.
+			reaching[i] = append(reaching[i], "bare doubles")
 		}
-		slices.Sort(reaching)
-		list.digests = append(list.digests, digest(fmt.Sprintf("%q %s %q", nameOf(&read.Table), definition(&read.Table), reaching)))
+		slices.Sort(reaching[i])
+		list.digests = append(list.digests, digest(fmt.Sprintf("%q %q", nameOf(&read.Table), slices.Compact(reaching[i]))))
 	}
 	return list, nil
 }
@@ -97,39 +95,39 @@ func (l *watchList) number(database, table string) int {
 	return -1
 }
 
-// adopt makes the table's decoders fit a layout.
-func (w *watched) adopt(layout *binlog.TableMap) (err error) {
-	if len(w.reads) > 0 && layout.Width() != w.width {
-		return fmt.Errorf("it is logged with %d columns, not %d", layout.Width(), w.width)
+// affected returns the requested tables that a write to one of the list can change.
+func (l *watchList) affected(number int) (tables []int) {
+	table := l.tables[number]
+	if table.read != nil {
+		tables = append(tables, number)
 	}
-	for _, read := range w.reads {
-		if read.decoder, err = binlog.NewDecoder(layout, read.columns); err != nil {
-			return err
-		}
+	for _, link := range table.links {
+		tables = slices.Concat(tables, link.onDelete.tables, link.onUpdate.tables)
 	}
-	for _, link := range w.links {
-		if link.decoder, err = binlog.NewDecoder(layout, link.columns); err != nil {
-			return err
-		}
-	}
-	w.layout, w.before, w.after = layout, make([][]byte, layout.Width()), make([][]byte, layout.Width())
-	return nil
+	return tables
 }
 
-// judge returns an error for a statement that the reader cannot pass over.
-func (l *watchList) judge(query *binlog.Query) error {
-	analysis := statement.Analyse(query)
-	for _, table := range l.tables {
-		switch effect := analysis.On(table.name, l.foldCase); {
-		case effect == statement.Writes:
-			return stop(fmt.Sprintf("a write that may have changed %s, directly or through a trigger or function, was logged as a statement and not as rows: %s",
-				table.name, query.Excerpt()), "have every session use binlog_format=ROW")
-		case effect != statement.None && len(table.reads) > 0:
-			return stopAltered(fmt.Sprintf("table %s was changed by a statement that millrace cannot follow: %s", table.name, query.Excerpt()))
-		case effect == statement.Alters:
-			return stopAltered(fmt.Sprintf("table %s, which is watched for the cascades of foreign key %s, was changed by a statement that millrace cannot follow: %s",
-				table.name, table.links[0].key.name, query.Excerpt()))
+// withRelatives adds to some requested tables those that one foreign-key action can change together with any.
+func (l *watchList) withRelatives(tables []int) []int {
+	for i := 0; i < len(tables); i++ {
+		for _, parent := range l.tables {
+			for _, link := range parent.links {
+				for _, reached := range [][]int{link.onDelete.tables, link.onUpdate.tables} {
+					if slices.Contains(reached, tables[i]) {
+						tables = append(tables, slices.DeleteFunc(slices.Clone(reached), func(t int) bool { return slices.Contains(tables, t) })...)
+					}
+				}
+			}
 		}
 	}
-	return nil
+	return tables
+}
+
+// differs reports whether a list that was made later watches in another way.
+func (l *watchList) differs(later *watchList) bool {
+	sameType := func(a, b binlog.Column) bool { return a.Type.Identity() == b.Type.Identity() }
+	return !slices.Equal(l.digests, later.digests) || !slices.EqualFunc(l.tables, later.tables, func(a, b *watched) bool {
+		return a.name == b.name && a.generates == b.generates && a.hidden == b.hidden &&
+			slices.EqualFunc(a.links, b.links, func(a, b *link) bool { return slices.EqualFunc(a.columns, b.columns, sameType) })
+	})
 }

@@ -166,7 +166,9 @@ func (s *Sink) write(ctx context.Context, cursor []byte, blocks ...*block) error
 		return s.classify(err)
 	}
 	for _, b := range blocks {
-		blockPool.Put(b)
+		if cap(b.puts.packed) <= 4*blockBytes {
+			blockPool.Put(b)
+		}
 	}
 	if !written {
 		return s.explainRefusal(ctx)

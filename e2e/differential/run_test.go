@@ -17,7 +17,6 @@ import (
 
 	"millrace/connectors/mysql"
 	"millrace/internal/engine"
-	"millrace/internal/row"
 	"millrace/internal/state"
 	"millrace/internal/testenv"
 	"millrace/topology"
@@ -180,14 +179,8 @@ func (r *run) open() {
 
 // read returns a table's rows with the columns that the plan uses.
 func (r *run) read(table int) bag {
-	planned, rows := r.planned.Plan.Tables[table], bag{}
-	var names []string
-	var columns []row.Column
-	for _, i := range planned.Columns {
-		c := planned.Schema.Columns[i]
-		names, columns = append(names, c.Name), append(columns, row.Column{Name: c.Name, Type: c.Type})
-	}
-	sql := fmt.Sprintf("SELECT %s FROM %s.%s", strings.Join(names, ", "), r.database, planned.Schema.Name)
+	rows := bag{}
+	sql, columns := planner.SelectAll(r.planned.Plan.Tables[table])
 	r.must(r.source.Query(r.Context(), sql, columns, time.UTC, func(packed []byte) error { return rows.add(packed, 1) }))
 	return rows
 }
@@ -206,18 +199,30 @@ func (r *run) load() {
 	}
 }
 
-func (r *run) apply(next step) {
+func (r *run) write(next step) {
 	r.done, r.now = r.done+1, r.now.Add(next.wait)
 	r.exec(fmt.Sprint("SET timestamp = ", r.now.Unix()), "BEGIN")
 	r.exec(append(slices.Clone(next.statements), "COMMIT")...)
-	for table, before := range r.held {
-		r.held[table] = r.read(table)
-		for packed, weight := range before {
-			r.engine.Stage(table, []byte(packed), -weight)
-		}
-		for packed, weight := range r.held[table] {
-			r.engine.Stage(table, []byte(packed), weight)
-		}
+}
+
+func (r *run) stage(table int) {
+	for packed, weight := range r.held[table] {
+		r.engine.Stage(table, []byte(packed), -weight)
+	}
+	r.held[table] = r.read(table)
+	for packed, weight := range r.held[table] {
+		r.engine.Stage(table, []byte(packed), weight)
+	}
+}
+
+func (r *run) apply(next step) {
+	if r.random.IntN(6) == 0 {
+		r.applyAsEdit(next)
+		return
+	}
+	r.write(next)
+	for table := range r.held {
+		r.stage(table)
 	}
 	r.must(r.engine.Tick(r.now))
 	r.must(r.engine.Step())

@@ -25,9 +25,6 @@ type follower struct {
 	mu       sync.Mutex
 	revision string
 	wanted   []client.Bundle
-	// life is that of the topologies, and nil unless they may be started.
-	life    context.Context
-	running sync.WaitGroup
 }
 
 func sourceOf(bundle client.Bundle) topology.Source {
@@ -47,11 +44,8 @@ func (f *follower) fetch(ctx context.Context) error {
 	return err
 }
 
-// run follows until ctx ends, and then waits for the topologies.
+// run follows until ctx ends.
 func (f *follower) run(ctx context.Context) {
-	f.mu.Lock()
-	f.life = ctx
-	f.mu.Unlock()
 	for failing := false; ctx.Err() == nil; {
 		err := f.refresh(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
@@ -63,10 +57,6 @@ func (f *follower) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.life = nil
-	f.running.Wait()
 }
 
 func (f *follower) applied() (slots []*slot) {
@@ -82,27 +72,31 @@ func (f *follower) applied() (slots []*slot) {
 func (f *follower) refresh(ctx context.Context) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.life == nil {
-		return nil
-	}
 	err := f.fetch(ctx)
 	for _, s := range f.applied() {
 		if !slices.ContainsFunc(f.wanted, func(b client.Bundle) bool { return b.Name == s.name }) {
 			s.log.Info("it is no longer applied, and stops")
-			f.retire(s, nil)
+			f.retire(s.name, func(*slot) *slot { return nil })
 			s.discardIfRemoved()
 		}
 	}
 	for _, bundle := range f.wanted {
-		old, _ := f.slot(bundle.Name)
 		// A file on the command line stands in for the applied topology of its name.
-		if old != nil && (old.bundle == "" || old.bundle == digestOf(bundle) && !old.shouldReopen()) {
+		stays := func(old *slot) bool {
+			return old != nil && (old.bundle == "" || old.bundle == digestOf(bundle) && !old.shouldReopen())
+		}
+		if old, _ := f.slot(bundle.Name); stays(old) {
 			continue
 		}
-		s := f.newSlot(bundle.Name, sourceOf(bundle), len(f.options.Files)+len(f.wanted))
-		s.bundle, s.owner, s.resnapshot = digestOf(bundle), bundle.Owner, s.resnapshot && old == nil
-		s.log.Info("starting as applied", "version", bundle.Version)
-		f.retire(old, s)
+		f.retire(bundle.Name, func(old *slot) *slot {
+			if stays(old) {
+				return old
+			}
+			s := f.newSlot(bundle.Name, sourceOf(bundle), len(f.options.Files)+len(f.wanted))
+			s.bundle, s.owner, s.resnapshot = digestOf(bundle), bundle.Owner, s.resnapshot && old == nil
+			s.log.Info("starting as applied", "version", bundle.Version)
+			return s
+		})
 	}
 	return err
 }
@@ -119,38 +113,4 @@ func (f *follower) hasWork(bundle client.Bundle) bool {
 func (s *slot) shouldReopen() bool {
 	failure := s.failure.Load()
 	return failure != nil && failure.opening && time.Since(failure.at) > reopenAfter
-}
-
-// retire ends one slot and starts another in its place. Either may be nil. Reports show the old one
-// until it has ended, and requests wait for the new one.
-func (f *follower) retire(old, next *slot) {
-	f.changing.Lock()
-	defer f.changing.Unlock()
-	if old != nil {
-		old.stop()
-		<-old.ended
-		old.requests.Wait()
-		f.gateway.Remove(old.name)
-	}
-	if next != nil {
-		if err := f.prepare(next); err != nil {
-			next.fail(err, true)
-			next.log.Error("topology cannot start", "error", err)
-		}
-	}
-	f.replace(old, next)
-	if old != nil {
-		if err := old.close(); err != nil {
-			old.log.Warn("closing", "error", err)
-		}
-	}
-	if next != nil {
-		detach := context.AfterFunc(f.life, next.stop)
-		f.running.Go(func() {
-			defer detach()
-			if err := f.runSlot(next, next.stop); err != nil && next.failure.Load().opening {
-				next.log.Error("topology cannot start", "error", err)
-			}
-		})
-	}
 }

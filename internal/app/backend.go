@@ -59,12 +59,9 @@ func (r *Runner) Hold(ctx context.Context, name string) (context.Context, func()
 	if failed := s.failure.Load(); failed != nil && failed.opening {
 		return nil, nil, fmt.Errorf("%s could not start: %w", name, failed.error)
 	}
-	if s.bundle == "" {
-		return ctx, func() {}, nil
-	}
 	s.requests.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)
-	detach := context.AfterFunc(s.life, func() { cancel(errors.New(name + " is being stopped or replaced; ask again")) })
+	detach := context.AfterFunc(s.life, func() { cancel(context.Cause(s.life)) })
 	return ctx, func() { detach(); cancel(nil); s.requests.Done() }, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"millrace/catalog"
 	"millrace/catalog/icebergrest"
+	"millrace/catalog/registry"
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/topology"
@@ -86,12 +87,12 @@ func (servers) TableShape(c *topology.Connection, table icebergrest.Table) clien
 // planningMemory only sizes sinks that are never written to.
 const planningMemory = 64 << 20
 
-func (servers) Plan(ctx context.Context, source topology.Source) (client.Flow, []string, error) {
+func (servers) Plan(ctx context.Context, source topology.Source, before client.Flow) (registry.Planned, error) {
 	job, err := Prepare(ctx, source, Resources{Memory: planningMemory})
 	if err != nil {
-		return client.Flow{}, nil, err
+		return registry.Planned{}, err
 	}
-	return FlowOf(job.Topology, job.Planned), job.Planned.Warnings, job.Close()
+	return registry.Planned{Flow: FlowOf(job.Topology, job.Planned), Effects: job.EffectsAfter(before), Warnings: job.Planned.Warnings}, job.Close()
 }
 
 func (servers) Preview(ctx context.Context, source topology.Source, view string) (client.Sample, error) {

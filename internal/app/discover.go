@@ -73,6 +73,9 @@ func patiently[T any](ctx context.Context, limit time.Duration, work func(contex
 func datasetsOf(ctx context.Context, c *topology.Connection, declared []string) ([]discover.Dataset, error) {
 	switch c.Type {
 	case topology.MySQL:
+		if len(c.Sharded) > 0 {
+			return discoverSharded(ctx, c)
+		}
 		return withMySQL(c, func(server *mysql.Source) ([]discover.Dataset, error) { return server.Discover(ctx) })
 	case topology.Kafka:
 		return kafka.Discover(ctx, clusterOf(c), declared)

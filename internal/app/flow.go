@@ -21,7 +21,7 @@ import (
 func FlowOf(t *topology.Topology, planned *planner.Result) client.Flow {
 	f := flowBuilder{t: t, planned: planned, flow: client.Flow{Nodes: []client.Node{}, Notify: t.Notify}, places: map[string]int{}, used: map[string]bool{}}
 	if planned != nil {
-		f.flow.State = planned.Plan.StateID()
+		f.flow.State, f.flow.Inventory = planned.Plan.StateID(), planned.Plan.Inventory().String()
 		for _, view := range planned.Views {
 			f.addView(view)
 		}

@@ -56,6 +56,11 @@ func (r *Runner) Resume(ctx context.Context, target api.Target, allowDeletes boo
 
 // Resync implements api.Levers.
 func (r *Runner) Resync(ctx context.Context, target api.Target, dryRun bool) (api.Outcomes, error) {
+	if s, err := r.slot(target.Topology); err == nil && !dryRun {
+		if err := r.reviveToRecopy(ctx, s); err != nil {
+			return api.Outcomes{}, err
+		}
+	}
 	return r.pull(ctx, target, "use `millrace verify --repair`", func(k keeper) ([]pipeline.Outcome, error) {
 		if dryRun {
 			return k.rehearse(ctx, target.Includes)
@@ -143,4 +148,34 @@ func (s *slot) discardIfRemoved() {
 	if err := os.RemoveAll(filepath.Join(s.resources.Dir, s.name)); err != nil {
 		s.log.Warn("cannot delete its state folder", "error", err)
 	}
+}
+
+// ResyncStopped is Resync for the one file in options, whose topology is not running. It runs that for as long as it takes.
+func ResyncStopped(ctx context.Context, options RunOptions, target api.Target, dryRun bool) (answer api.Outcomes, err error) {
+	dir := stateDir(options.Dir, target.Topology)
+	if _, err := os.Stat(dir); err != nil {
+		return answer, Mistake(fmt.Errorf("%s is not running at the --server address, and has no state in %s; name its process with --server, or its folder with --state", target.Topology, options.Dir))
+	}
+	if dryRun {
+		return answer, Mistake(fmt.Errorf("%s is not running; `millrace verify %s` shows what differs", target.Topology, options.Files[0]))
+	}
+	options.Once = true
+	r, err := NewRunner(ctx, options)
+	if err != nil {
+		return answer, err
+	}
+	defer func() { err = errors.Join(err, r.Close()) }()
+	s := r.slots[0]
+	if s.recopy = true; s.views == nil {
+		return answer, Mistake(fmt.Errorf("%s has no sink; for an index, use `millrace verify --repair`", target.Topology))
+	}
+	if err := r.openViews(ctx, s); err != nil {
+		return answer, err
+	}
+	answer.Topology = target.Topology
+	err = runFor(ctx, s.task.Run, s.task.Report, func(ctx context.Context) (err error) {
+		answer.Sinks, err = s.keeper().resync(ctx, target.Includes)
+		return err
+	})
+	return answer, errors.Join(err, ctx.Err())
 }

@@ -169,7 +169,7 @@ func (j *Job) computeFrom(ctx context.Context, tables []connectors.Changes) (row
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, previewTime, errTooMuch)
 	defer cancel()
-	computer.Interrupt(func() error { return context.Cause(limited) })
+	computer.Check = func() error { return context.Cause(limited) }
 	if err := errors.Join(computer.Tick(time.Now()), computer.Build(), engine.Evaluate(p.Views[0], store, emit)); err != nil {
 		return nil, err
 	}

@@ -60,12 +60,16 @@ type Runner struct {
 	// changing is held to replace a slot, and shared to begin a request on one. mu guards the list alone.
 	changing, mu sync.RWMutex
 	slots        []*slot
+	// life is that of the slots, and nil until they may be started. endings is signalled when one has ended.
+	life    context.Context
+	running sync.WaitGroup
+	endings chan struct{}
 }
 
 // NewRunner reads the files, and connects to nothing but the catalog. Close must follow.
 func NewRunner(ctx context.Context, options RunOptions) (*Runner, error) {
 	r := &Runner{options: options, gateway: gateway.New(options.Token, options.Log), vitals: vitals.New(options.Dir, options.Memory)}
-	r.deadRoutes = r.findDeadLists
+	r.deadRoutes, r.endings = r.findDeadLists, make(chan struct{}, 1)
 	if err := r.join(ctx); err != nil {
 		return nil, err
 	}
@@ -144,7 +148,7 @@ func (r *Runner) load(ctx context.Context) error {
 			return Mistake(fmt.Errorf("%s and %s are both named %s; give each topology its own name", other.source.File, source.File, name))
 		}
 		s := r.newSlot(name, source, len(sources))
-		r.slots = append(r.slots, s)
+		s.first, r.slots = true, append(r.slots, s)
 		if err := r.prepare(s); err != nil {
 			return err
 		}
@@ -158,22 +162,37 @@ func (r *Runner) Run(ctx context.Context) error {
 	defer r.report(ctx)()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var parts []func() error
+	r.changing.Lock()
+	r.life = ctx
 	for _, s := range r.slots {
-		context.AfterFunc(ctx, s.stop)
-		parts = append(parts, func() error { return r.runSlot(s, stop) })
+		r.start(s)
 	}
-	if r.follower == nil {
-		return sideBySide(parts)
-	}
+	idle := len(r.slots) == 0 && r.follower == nil
+	r.changing.Unlock()
 	var following sync.WaitGroup
-	following.Go(func() { r.follower.run(ctx) })
-	err := sideBySide(parts)
-	if len(parts) > 0 && len(r.follower.applied()) == 0 {
-		stop()
+	if r.follower != nil {
+		following.Go(func() { r.follower.run(ctx) })
 	}
+	for !idle && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-r.endings:
+			idle = r.over()
+		}
+	}
+	// No slot is started once its life has ended, but one may be about to be.
+	r.changing.Lock()
+	stop()
+	r.changing.Unlock()
 	following.Wait()
-	return err
+	r.running.Wait()
+	var errs []error
+	r.eachSlot(func(s *slot) {
+		if s.bundle == "" {
+			errs = append(errs, s.outcome)
+		}
+	})
+	return errors.Join(errs...)
 }
 
 // farewellTime is how long an ending process tries to tell the catalog, and that to send its alerts.

@@ -27,7 +27,15 @@ type slot struct {
 	bundle     string
 	resources  Resources
 	resnapshot bool
-	log        *slog.Logger
+	// recopy has its databases' tables copied again, which was last asked for at recopiedAt.
+	recopy     bool
+	recopiedAt time.Time
+	// amidDDL says that it follows DDL, of which more may be under way.
+	amidDDL bool
+	// first says that the process ends if it cannot start, and fallback is what to run instead if so.
+	first    bool
+	fallback *topology.Source
+	log      *slog.Logger
 
 	// views is nil without any. Once it has succeeded, job and task are set.
 	views   *opening
@@ -37,11 +45,12 @@ type slot struct {
 
 	flow    atomic.Pointer[namedFlow]
 	failure atomic.Pointer[failure]
-	// life ends at stop, and ended is closed once all of it has.
-	life     context.Context
-	stop     context.CancelFunc
-	ended    chan struct{}
-	requests sync.WaitGroup
+	// life ends at end, and ended is closed once all of it has. outcome is set before settled is closed too.
+	life           context.Context
+	end            context.CancelCauseFunc
+	ended, settled chan struct{}
+	outcome        error
+	requests       sync.WaitGroup
 }
 
 // failure is why a part of a topology has ended.
@@ -57,11 +66,13 @@ func (s *slot) fail(err error, opening bool) {
 
 // newSlot gives it its share of the memory, as one of some topologies.
 func (r *Runner) newSlot(name string, source topology.Source, among int) *slot {
-	s := &slot{name: name, source: source, resnapshot: r.options.Resnapshot, log: r.options.Log.With("topology", name), ended: make(chan struct{})}
+	s := &slot{name: name, source: source, resnapshot: r.options.Resnapshot, log: r.options.Log.With("topology", name), ended: make(chan struct{}), settled: make(chan struct{})}
 	s.resources = Resources{Dir: r.options.Dir, Memory: r.options.Memory / int64(among)}
-	s.life, s.stop = context.WithCancel(context.Background())
+	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }
+
+func (s *slot) stop() { s.end(errors.New(s.name + " is being stopped")) }
 
 func hasWorkFor(t *topology.Topology, role string) bool {
 	return role == "" || role == IndexRole && len(t.Indexes) > 0 || role == GatewayRole && len(declaredTables(t)) > 0
@@ -71,7 +82,9 @@ func hasWorkFor(t *topology.Topology, role string) bool {
 func (r *Runner) prepare(s *slot) error {
 	role := r.options.Role
 	t, mistakes := s.source.Parse(os.LookupEnv)
-	s.setFlow(client.Flow{Notify: t.Notify})
+	if s.flow.Load() == nil {
+		s.setFlow(client.Flow{Notify: t.Notify})
+	}
 	if mistakes != nil && role != "" {
 		return Mistake(mistakes)
 	}
@@ -118,14 +131,14 @@ func (r *Runner) prepareService(s *slot, t *topology.Topology) error {
 }
 
 // runSlot returns once the slot is stopped, or all of it has ended. A part that stops leaves the other
-// running, but one that cannot start calls giveUp.
-func (r *Runner) runSlot(s *slot, giveUp func()) error {
+// running, but one that cannot start ends it.
+func (r *Runner) runSlot(s *slot) error {
 	defer close(s.ended)
 	var parts []func() error
 	add := func(open, run func() error) {
 		parts = append(parts, func() error {
 			if err := open(); err != nil {
-				defer giveUp()
+				defer s.stop()
 				if s.life.Err() != nil {
 					return nil
 				}
@@ -191,13 +204,17 @@ func (r *Runner) reportOf(s *slot) status.Report {
 func (r *Runner) openViews(ctx context.Context, s *slot) error {
 	return s.views.attempt(ctx, r.options.Once, s.log, func() error {
 		job, err := s.checked(ctx)
+		if s.amidDDL && IsMistake(err) {
+			job, err = withinGrace(ctx, func() (*Job, error) { return s.checked(ctx) })
+		}
 		if err != nil {
 			return err
 		}
 		task, err := pipeline.Open(ctx, pipeline.Config{
 			Name: s.name, Owner: s.owner, Plan: job.Planned.Plan, Sources: job.sources, Lookups: job.lookups, Sinks: job.Sinks,
 			Dir: stateDir(r.options.Dir, s.name), Memory: s.resources.Memory * 3 / 8,
-			OutboxLimit: r.options.OutboxLimit, Resnapshot: s.resnapshot, ReplayOnly: r.options.replayOnly, Log: s.log,
+			OutboxLimit: r.options.OutboxLimit, Resnapshot: s.resnapshot, Recopy: s.recopy, ReplayOnly: r.options.replayOnly, Log: s.log,
+			Altered: func(ctx context.Context) error { return r.review(ctx, s, job) },
 		})
 		if errors.Is(err, state.ErrLocked) {
 			err = Mistake(fmt.Errorf("%w; stop that process first, or see it with `millrace status`", err))

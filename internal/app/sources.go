@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 
 	"millrace/connectors"
 	"millrace/connectors/kafka"
-	"millrace/connectors/mysql"
 	"millrace/connectors/redis"
 	"millrace/topology"
 	"millrace/topology/planner"
@@ -65,40 +63,4 @@ func addRedisProblem(problems *topology.Problems, connection *topology.Connectio
 	} else {
 		problems.Add(connection.URLAt, "%v", err)
 	}
-}
-
-// openDatabases gives connections to one server, by one account, one reader. It takes the name
-// that sorts first, so that reordering the file changes nothing stored.
-func (j *Job) openDatabases(ctx context.Context, problems *topology.Problems) (map[string]planner.Schema, error) {
-	configs := map[string]mysql.Config{}
-	for _, connection := range j.Topology.Connections {
-		if connection.Type != topology.MySQL {
-			continue
-		}
-		config, err := mysql.ParseURL(string(connection.URL))
-		if err != nil {
-			problems.Add(connection.URLAt, "%v", err)
-			continue
-		}
-		config.ServerID = connection.ServerID
-		configs[connection.Name.Value] = config
-	}
-	schemas, readers := map[string]planner.Schema{}, map[[2]string]string{}
-	databases := map[[2]string]connectors.Database{}
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		config := configs[name]
-		account := [2]string{config.Addr, config.User}
-		if readers[account] == "" {
-			readers[account], databases[account] = name, mysql.Open(config)
-			j.sources[name] = databases[account]
-		}
-		tables, err := databases[account].Tables(ctx, config.Database)
-		if err != nil {
-			errs = append(errs, within("connection "+name, err))
-			continue
-		}
-		schemas[name] = planner.Schema{Source: readers[account], Tables: tables}
-	}
-	return schemas, errors.Join(errs...)
 }

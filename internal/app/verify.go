@@ -54,7 +54,7 @@ func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp
 // answerable reports whether a view has a witness.
 func (j *Job) answerable(view *planner.View) bool {
 	_, answers := j.sources[view.Source].(connectors.Database)
-	return answers || j.readsOnlyHBase(view)
+	return answers || j.recomputable(view)
 }
 
 func (j *Job) whyUnanswerable(view *planner.View) string {
@@ -78,7 +78,7 @@ type witness struct {
 func (j *Job) witnessOf(ctx context.Context, view *planner.View) (w witness, found bool) {
 	source, answers := j.sources[view.Source].(connectors.Database)
 	if !answers {
-		return j.recomputation(ctx, view), j.readsOnlyHBase(view)
+		return j.recomputation(ctx, view), j.recomputable(view)
 	}
 	return witness{
 		rows: func(yield func([]byte, int64) error) error {

@@ -9,8 +9,10 @@ import (
 // A census finds the rows that have left a table whose source cannot say so: the source lists
 // those that are there, and the rest have gone.
 
+const censusPrefix = "census:"
+
 func (e *Engine) counted(table int) *state.Set {
-	return e.store.Set("census:" + e.tables[table].copies[0].plan.ID)
+	return e.store.Set(censusPrefix + e.tables[table].copies[0].plan.ID)
 }
 
 // BeginCensus forgets which of a table's rows have been counted.

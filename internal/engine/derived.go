@@ -58,6 +58,14 @@ func (e *Engine) newDerived(planned *plan.Derived) *derived {
 	return d
 }
 
+func (d *derived) empty() {
+	if d.node.empty(); d.operator != nil {
+		for _, set := range d.operator.sets() {
+			set.Clear()
+		}
+	}
+}
+
 func (d *derived) receive(packed []byte, weight int64) error {
 	if d.operator != nil {
 		d.item = d.operator.sortable(d.item[:0], packed)

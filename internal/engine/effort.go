@@ -57,3 +57,17 @@ func (r *route) countWith(t *tally) *route {
 	}
 	return r
 }
+
+// checkWith has a route call check, unless that is nil, for each row that it looks at.
+func (r *route) checkWith(check func() error) *route {
+	for i := 0; check != nil && i < len(r.probes); i++ {
+		on := r.probes[i].on
+		r.probes[i].on = func(slots [][]byte) (bool, error) {
+			if err := check(); err != nil {
+				return false, err
+			}
+			return on(slots)
+		}
+	}
+	return r
+}

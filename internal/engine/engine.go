@@ -8,11 +8,9 @@ package engine
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"time"
 
 	"millrace/internal/plan"
-	"millrace/internal/row"
 	"millrace/internal/state"
 )
 
@@ -25,6 +23,9 @@ type Engine struct {
 	Fetch func(table int, keys [][]byte) ([][]byte, error)
 	// Observe, if set, is told during a Step of the work that joins do.
 	Observe func(Effort)
+	// Check, if set before Build, is called for each row that a Step's joins look at. Its error ends the Step,
+	// after which the state is of no further use.
+	Check func() error
 
 	tally   tally
 	plan    *plan.Plan
@@ -35,6 +36,9 @@ type Engine struct {
 	relations map[*plan.Relation]*relation
 	remotes   map[*plan.Table]*remote
 	expiries  []expiry
+	emits     []Emit
+	// parts is that of the inventory, and nil until Resume or Build.
+	parts map[string]bool
 }
 
 // node is a table or a derived relation: its copies, and the routes that start at each.
@@ -51,14 +55,18 @@ type node struct {
 type table struct {
 	node
 	plan *plan.Table
+	held plan.Holding
+	// fresh is a later copy while that is under way.
+	fresh *relation
 	// upserted holds the row, or nil, that each key will have once staged is applied.
 	upserted  map[string][]byte
 	watermark time.Time
 }
 
 // New returns an engine that sends each view's changes to the Emit of the same index.
+// Resume or Build must come before the first Step.
 func New(p *plan.Plan, store *state.Store, emits []Emit) *Engine {
-	e := &Engine{plan: p, store: store, relations: map[*plan.Relation]*relation{}, remotes: map[*plan.Table]*remote{}}
+	e := &Engine{plan: p, store: store, emits: emits, relations: map[*plan.Relation]*relation{}, remotes: map[*plan.Table]*remote{}}
 	e.tally.engine = e
 	for i, planned := range p.Tables {
 		name := "table " + planned.Schema.Database + "." + planned.Schema.Name
@@ -71,23 +79,33 @@ func New(p *plan.Plan, store *state.Store, emits []Emit) *Engine {
 			}
 		}
 	}
+	for _, planned := range p.Derived {
+		e.derived = append(e.derived, e.newDerived(planned))
+	}
+	return e
+}
+
+// connect makes the routes into those derived relations and views that the store holds.
+func (e *Engine) connect() {
 	routes := map[*plan.Relation][]*route{}
-	connect := func(join *plan.Join, emit Emit) {
+	lead := func(join *plan.Join, emit Emit) {
 		for i, input := range join.Inputs {
 			if join.Routes[i] != nil {
-				routes[input.Relation] = append(routes[input.Relation], e.newLiveRoute(join, i, emit).countWith(&e.tally))
+				routes[input.Relation] = append(routes[input.Relation], e.newLiveRoute(join, i, emit).countWith(&e.tally).checkWith(e.Check))
 			}
 		}
 	}
-	for _, planned := range p.Derived {
-		d := e.newDerived(planned)
-		e.derived = append(e.derived, d)
-		for _, feed := range planned.Feeds {
-			connect(feed, d.receive)
+	for _, d := range e.derived {
+		for _, feed := range d.plan.Feeds {
+			if e.parts[d.plan.ID] {
+				lead(feed, d.receive)
+			}
 		}
 	}
-	for i, view := range p.Views {
-		connect(view.Join, emits[i])
+	for i, view := range e.plan.Views {
+		if e.parts[view.ID] {
+			lead(view.Join, e.emits[i])
+		}
 	}
 	for _, t := range e.tables {
 		t.attach(routes)
@@ -95,7 +113,6 @@ func New(p *plan.Plan, store *state.Store, emits []Emit) *Engine {
 	for _, d := range e.derived {
 		d.attach(routes)
 	}
-	return e
 }
 
 func (e *Engine) newNode(name string, copies []*plan.Relation) node {
@@ -108,7 +125,23 @@ func (e *Engine) newNode(name string, copies []*plan.Relation) node {
 	return n
 }
 
+// note adds what is stored of the node to the parts of an inventory.
+func (n *node) note(parts map[string]bool) {
+	for _, stored := range n.copies {
+		for _, id := range stored.plan.Parts() {
+			parts[id] = true
+		}
+	}
+}
+
+func (n *node) empty() {
+	for _, stored := range n.copies {
+		stored.empty()
+	}
+}
+
 func (n *node) attach(routes map[*plan.Relation][]*route) {
+	n.routes = nil
 	for _, stored := range n.copies {
 		n.routes = append(n.routes, routes[stored.plan])
 	}
@@ -192,65 +225,4 @@ func (e *Engine) Step() error {
 		clear(r.rows)
 	}
 	return nil
-}
-
-// builtSet has an item once the derived relations have been built.
-const builtSet = "built"
-
-// Build computes the derived relations from the loaded tables, and emits nothing. It must come
-// before the first Step, and does nothing if the state has been built already.
-func (e *Engine) Build() error {
-	if len(e.derived) == 0 {
-		return nil
-	}
-	built := e.store.Set(builtSet)
-	marker := built.Cursor()
-	if marker.Seek(nil); marker.Next() || marker.Err() != nil {
-		return marker.Err()
-	}
-	for _, d := range e.derived {
-		if err := d.build(); err != nil {
-			return err
-		}
-	}
-	built.Add(nil, []byte{1}, 1)
-	return nil
-}
-
-// Load adds a row to a table that is still being copied, and emits nothing. With replace,
-// any row that has its key goes first, and a negative weight means only that.
-func (e *Engine) Load(table int, packed []byte, weight int64, replace bool) error {
-	t := e.tables[table]
-	for _, stored := range t.copies {
-		load := stored.add
-		if replace && stored.plan.KeyWidth > 0 {
-			load = stored.replace
-		}
-		if err := load(packed, weight); err != nil {
-			return t.explain(err)
-		}
-	}
-	return nil
-}
-
-// Clear empties a table that is still being copied.
-func (e *Engine) Clear(table int) {
-	for _, stored := range e.tables[table].copies {
-		for _, set := range stored.sets() {
-			set.Clear()
-		}
-	}
-}
-
-// Refers reports whether a row of the table has these values in the columns of one of its cascades.
-func (e *Engine) Refers(table, cascade int, values []byte) (bool, error) {
-	t := e.tables[table]
-	stored := t.copies[0]
-	fields := make([][]byte, len(stored.fields))
-	for _, column := range t.plan.Schema.Cascades[cascade].Columns {
-		if slot := slices.Index(t.plan.Columns, column); slot >= 0 {
-			fields[slot], values = row.Next(values)
-		}
-	}
-	return stored.has(t.plan.Referrers[cascade], fields)
 }

@@ -103,6 +103,7 @@ func runSeed(t *testing.T, seed uint64) {
 	defer func() { must(t, store.Close()) }()
 	e, db := engine.New(planned.Plan, store, emits), database{}
 	copyUnderWrites(t, r, e, planned.Plan, db)
+	must(t, e.Build())
 	for i, view := range planned.Plan.Views {
 		must(t, engine.Evaluate(view, store, emits[i]))
 	}
@@ -134,6 +135,7 @@ func runSeed(t *testing.T, seed uint64) {
 			store, err = state.Open(dir, 8<<20)
 			must(t, err)
 			e = engine.New(planned.Plan, store, emits)
+			must(t, e.Resume(nil))
 		}
 	}
 }
@@ -189,6 +191,7 @@ func BenchmarkFactUpdates(b *testing.B) {
 	must(b, err)
 	emitted := 0
 	e := engine.New(planned.Plan, store, []engine.Emit{func([]byte, int64) error { emitted++; return nil }})
+	must(b, e.Build())
 	const size = 10_000
 	facts := make([][]byte, size)
 	for i := range size {

@@ -81,6 +81,12 @@ func (r *relation) sets() []*state.Set {
 	return sets
 }
 
+func (r *relation) empty() {
+	for _, set := range r.sets() {
+		set.Clear()
+	}
+}
+
 func (r *relation) identity(packed []byte) []byte {
 	if r.plan.KeyWidth == 0 {
 		return packed
@@ -212,21 +218,4 @@ func (r *relation) replace(packed []byte, weight int64) error {
 		return err
 	}
 	return r.add(packed, weight)
-}
-
-// has reports whether any row has the same key in an index as these fields.
-func (r *relation) has(wanted *plan.Index, fields [][]byte) (bool, error) {
-	for _, ix := range r.indexes {
-		if ix.plan != wanted {
-			continue
-		}
-		key, err := ix.key.of(fields)
-		if key == nil {
-			return false, err
-		}
-		found := ix.set.Cursor()
-		found.Seek(key)
-		return found.Next(), found.Err()
-	}
-	return false, nil
 }

@@ -44,6 +44,8 @@ type route struct {
 	groupWidth int
 }
 
+const hugeChanges = 16 << 20
+
 type change struct {
 	packed []byte
 	weight int64
@@ -76,7 +78,9 @@ func newRoute(view *plan.Join, input int, sets Sets, emit Emit) *route {
 		if packed, err = project(packed[:0], slots); err != nil {
 			return err
 		}
-		return emit(packed, weight)
+		err = emit(packed, weight)
+		packed = row.Reuse(packed)
+		return err
 	}))
 	r.before = chain(planned.Before, r.takeTurns)
 	if planned.Sweep != nil {
@@ -91,6 +95,11 @@ func (r *route) run(changes *state.Delta) error {
 	err := r.prefetch(changes)
 	if err == nil {
 		err = r.pass(changes)
+	}
+	if changes.Size() > hugeChanges {
+		// They would keep the batch's memory until the next.
+		clear(r.slots)
+		r.group, r.bound = nil, nil
 	}
 	if err != nil {
 		return fmt.Errorf("view %s: %w", r.view, err)

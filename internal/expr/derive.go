@@ -32,6 +32,11 @@ var derivedOperators = table{
 // Int returns an integer literal.
 func Int(v int64) *Expr { return intLiteral(v) }
 
+// Text returns a constant that stands for a column of a type of text.
+func Text(value string, t row.Type) *Expr {
+	return packedLiteral(t, row.AppendBytes(nil, []byte(value)))
+}
+
 // Null returns the literal NULL.
 func Null() *Expr { return null }
 

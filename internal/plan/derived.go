@@ -7,6 +7,9 @@ type Derived struct {
 	Name   string
 	Feeds  []*Join
 	Copies []*Relation
+	// Sources is as a View's. Forgets says that the state does not hold all that its feeds were computed from.
+	Sources []string
+	Forgets bool
 
 	Aggregate *Aggregate
 	Rank      *Rank

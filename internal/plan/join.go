@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"millrace/internal/expr"
@@ -17,7 +18,9 @@ type Relation struct {
 	// Stored is false where only its changes are needed.
 	Stored bool
 	// Small says that it has few rows, which are always read together.
-	Small   bool
+	Small bool
+	// Forgets says that its rows cannot all be had from the state below it.
+	Forgets bool
 	Indexes []*Index
 	Expiry  *Expiry
 	// Of is the derived relation that it copies, and Remote the table that it stands for, if either.
@@ -122,4 +125,21 @@ func (r *Route) Steps() (steps []Step) {
 		steps = append(steps, *r.Outer)
 	}
 	return append(steps, r.After...)
+}
+
+// Reads reports whether the join is computed from a table, at any depth.
+func (j *Join) Reads(table *Table) bool {
+	seen := map[*Derived]bool{}
+	var reads func(j *Join) bool
+	reads = func(j *Join) bool {
+		return slices.ContainsFunc(j.Inputs, func(in Input) bool {
+			of := in.Relation.Of
+			if of == nil || seen[of] {
+				return slices.Contains(table.Copies, in.Relation)
+			}
+			seen[of] = true
+			return slices.ContainsFunc(of.Feeds, reads)
+		})
+	}
+	return reads(j)
 }

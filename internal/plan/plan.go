@@ -9,6 +9,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -26,7 +27,12 @@ type Plan struct {
 
 // Table is a source's table, cut down to the columns in use.
 type Table struct {
+	// ID is the fingerprint of which table it is, and Fields has one of each of Columns.
+	ID     string
+	Fields []string
 	Source string
+	// Declared says that it is its source's only table, which can be read again only from the start.
+	Declared bool
 	// Schema.Time is empty unless some state expires by it.
 	Schema row.Table
 	// Columns index Schema.Columns, the key's first.
@@ -70,29 +76,11 @@ func Fingerprint(parts ...any) string {
 
 // StateID is the fingerprint of everything that the plan stores, and of the tables that it reads.
 func (p *Plan) StateID() string {
-	var ids []string
-	add := func(copies []*Relation) {
-		for _, relation := range copies {
-			if relation.Stored {
-				ids = append(ids, relation.ID)
-			}
-			for _, index := range relation.Indexes {
-				ids = append(ids, index.ID)
-			}
-		}
+	held := p.Inventory()
+	for _, view := range p.Views {
+		delete(held.Parts, view.ID)
 	}
-	for _, table := range p.Tables {
-		ids = append(ids, Fingerprint(table.Source, table.Schema.Name))
-		add(table.Copies)
-	}
-	for _, derived := range p.Derived {
-		if derived.Aggregate != nil || derived.Rank != nil {
-			ids = append(ids, derived.ID)
-		}
-		add(derived.Copies)
-	}
-	slices.Sort(ids)
-	return Fingerprint(ids)
+	return Fingerprint(slices.Sorted(maps.Keys(held.Tables)), slices.Sorted(maps.Keys(held.Parts)))
 }
 
 // Clocked reports whether anything reads the time of day.

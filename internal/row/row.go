@@ -124,3 +124,11 @@ func Prefix(packed []byte, n int) []byte {
 	}
 	return packed[:len(packed)-len(rest)]
 }
+
+// Reuse empties a buffer for the next row, or lets go of one that a huge row has swollen.
+func Reuse(buffer []byte) []byte {
+	if cap(buffer) > 2<<20 {
+		return []byte{}
+	}
+	return buffer[:0]
+}

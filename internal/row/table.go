@@ -27,7 +27,21 @@ type Cascade struct {
 	// Columns index Table.Columns, in the foreign key's order.
 	Columns    []int
 	Constraint string
+	// Referenced names columns of the table Parent, in ParentDatabase.
+	ParentDatabase, Parent string
+	Referenced             []string
+	OnDelete, OnUpdate     Rule
 }
+
+// Rule is what a foreign key does to a child when its parent changes.
+type Rule uint8
+
+// The rules. Any that only forbids is NoAction.
+const (
+	NoAction Rule = iota
+	Follow
+	SetNull
+)
 
 // TableColumn is a column as a table declares it.
 type TableColumn struct {

@@ -18,9 +18,10 @@ type Program struct {
 
 // The programs that this package starts or hands out.
 var (
-	MySQLServer = Program{Name: "mysqld", Package: "mysql-8.4"}
-	MySQLClient = Program{Name: "mysql", Package: "mysql-8.4"}
-	RedisServer = Program{Name: "redis-server", Package: "redis"}
+	MySQLServer   = Program{Name: "mysqld", Package: "mysql-8.4"}
+	MySQLClient   = Program{Name: "mysql", Package: "mysql-8.4"}
+	MariaDBServer = Program{Name: "mariadbd", Package: "mariadb"}
+	RedisServer   = Program{Name: "redis-server", Package: "redis"}
 	// Each Java runs the jars that lie beside it in ../lib.
 	KafkaJava         = Program{Name: "java", Package: "kafka"}
 	RegistryJava      = Program{Name: "java", Package: "schema-registry"}

@@ -3,7 +3,9 @@ package servers
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,14 +37,20 @@ func StartMySQL(ctx context.Context, options MySQLOptions) (*Server, error) {
 			return nil, err
 		}
 	}
-	flags := []string{"--bind-address=" + loopback, "--socket=", "--mysqlx=OFF", "--log-bin=binlog", "--sync-binlog=0"}
+	flags := append(options.mysqlFlags(), "--socket=", "--loose-mysqlx=OFF", fmt.Sprint("--server-id=", 1+rand.Int32()))
 	if options.GTID {
 		flags = append(flags, "--gtid-mode=ON", "--enforce-gtid-consistency=ON")
+	} else {
+		flags = append(flags, "--gtid-mode=OFF", "--enforce-gtid-consistency=OFF")
 	}
+	return options.start(ctx, flags)
+}
+
+func (o MySQLOptions) start(ctx context.Context, flags []string) (*Server, error) {
 	server := &Server{
-		program:   options.Program,
-		arguments: slices.Concat(options.baseFlags(), flags, options.Flags),
-		logFile:   filepath.Join(options.Dir, "mysqld.log"),
+		program:   o.Program,
+		arguments: slices.Concat(flags, []string{"--bind-address=" + loopback, "--log-bin=binlog", "--sync-binlog=0", "--log-slave-updates"}, o.Flags),
+		logFile:   filepath.Join(o.Dir, "mysqld.log"),
 		readyText: "ready for connections",
 	}
 	if err := server.startOnFreePort(ctx, func(port string) []string { return []string{"--port=" + port} }); err != nil {
@@ -56,7 +64,7 @@ func InitializeMySQL(ctx context.Context, options MySQLOptions) error {
 	if err := options.prepare(); err != nil {
 		return err
 	}
-	flags := slices.Concat(options.baseFlags(), []string{"--initialize-insecure"}, options.Flags)
+	flags := slices.Concat(options.mysqlFlags(), []string{"--initialize-insecure"}, options.Flags)
 	return RunLogged(ctx, exec.Command(options.Program, flags...), filepath.Join(options.Dir, "initialize.log"))
 }
 
@@ -73,19 +81,27 @@ func (o *MySQLOptions) prepare() (err error) {
 	return os.MkdirAll(o.Dir, 0o700)
 }
 
-func (o MySQLOptions) baseFlags() []string {
+func (o MySQLOptions) mysqlFlags() []string {
+	// 5.7 must be told what later versions have by default, and conda-forge's build of it where its messages are.
+	messages := filepath.Join(filepath.Dir(o.Program), "..", "share", "mysql")
+	flags := append(o.commonFlags(), "--loose-innodb-redo-log-capacity=32M", "--explicit-defaults-for-timestamp")
+	if _, err := os.Stat(filepath.Join(messages, "english")); err == nil {
+		flags = append(flags, "--lc-messages-dir="+messages)
+	}
+	return flags
+}
+
+func (o MySQLOptions) commonFlags() []string {
 	flags := []string{
 		"--no-defaults",
 		"--datadir=" + o.DataDir(),
 		// At start a server deletes every temporary table that it finds, a neighbour's too.
 		"--tmpdir=" + o.Dir,
-		// MySQL's own defaults, which conda-forge's build changes.
+		// MySQL's own default, which conda-forge's build changes. It brings its default collation.
 		"--character-set-server=utf8mb4",
-		"--collation-server=utf8mb4_0900_ai_ci",
 		"--innodb-flush-log-at-trx-commit=2",
 		"--innodb-flush-method=nosync",
 		"--innodb-doublewrite=OFF",
-		"--innodb-redo-log-capacity=32M",
 		// Many servers at once would use up the kernel's asynchronous I/O slots.
 		"--innodb-use-native-aio=OFF",
 	}

@@ -29,6 +29,8 @@ type part struct {
 	item   []byte
 	lead   uint64
 	weight int64
+	// cut says that item is only the start of a huge one.
+	cut bool
 
 	run    *run
 	number int
@@ -102,11 +104,19 @@ func (c *Cursor) start(buffered []entry) {
 
 // seekRun returns what the seek cost, in the unit of seekCost.
 func (c *Cursor) seekRun(r *run, from []byte, keyLead uint64) (cost int) {
-	number := searchTies(lowerBound(r.fenceLeads, keyLead), r.fenceLeads, keyLead, func(i int) bool { return bytes.Compare(r.fence(i), from) <= 0 }) - 1
+	start := startOf(from)
+	number := searchTies(lowerBound(r.fenceLeads, keyLead), r.fenceLeads, keyLead, func(i int) bool {
+		order := bytes.Compare(r.fence(i), start)
+		return order < 0 || order == 0 && len(start) < itemStart
+	}) - 1
 	if cost = seekCost; r.blocks[number].Load() == nil {
 		cost = missCost
 	}
 	b, err := r.cached(number)
+	for err == nil && len(start) == itemStart && number+1 < len(r.blocks) && bytes.Equal(r.fence(number+1), start) && b.find(from, keyLead) == len(b.data) {
+		number++
+		b, err = r.cached(number)
+	}
 	if err != nil {
 		c.err = err
 		return cost
@@ -163,6 +173,9 @@ func (c *Cursor) advance(p *part) bool {
 		if !c.scanning && !bytes.HasPrefix(p.item, c.key) {
 			return false
 		}
+		if p.cut = false; len(p.item) > hugeItem {
+			p.letGo()
+		}
 	}
 	p.lead = lead(p.item)
 	return true
@@ -170,7 +183,7 @@ func (c *Cursor) advance(p *part) bool {
 
 func (c *Cursor) nextBlock(p *part) bool {
 	p.number, p.next = p.number+1, 0
-	if p.number == len(p.run.blocks) || !bytes.HasPrefix(p.run.fence(p.number), c.key) {
+	if p.number == len(p.run.blocks) || !bytes.HasPrefix(p.run.fence(p.number), startOf(c.key)) {
 		return false
 	}
 	var err error
@@ -192,7 +205,13 @@ func (c *Cursor) nextBlock(p *part) bool {
 
 func (c *Cursor) less(i, j int) bool {
 	a, b := &c.parts[c.heap[i]], &c.parts[c.heap[j]]
-	return a.lead < b.lead || a.lead == b.lead && bytes.Compare(a.item, b.item) < 0
+	switch {
+	case a.lead != b.lead:
+		return a.lead < b.lead
+	case a.cut || b.cut:
+		return c.compareCut(a, b) < 0
+	}
+	return bytes.Compare(a.item, b.item) < 0
 }
 
 // pop advances the least part and restores the heap.
@@ -219,9 +238,11 @@ func (c *Cursor) Next() bool {
 	for len(c.heap) > 0 && c.err == nil {
 		least := &c.parts[c.heap[0]]
 		itemLead := least.lead
-		c.item, c.weight = least.item, least.weight
+		if c.item, c.weight = least.item, least.weight; least.cut {
+			c.item = c.whole(least)
+		}
 		for c.pop(); len(c.heap) > 0; c.pop() {
-			if least = &c.parts[c.heap[0]]; least.lead != itemLead || !bytes.Equal(least.item, c.item) {
+			if least = &c.parts[c.heap[0]]; least.lead != itemLead || !c.isCurrent(least) {
 				break
 			}
 			c.weight += least.weight
@@ -230,7 +251,15 @@ func (c *Cursor) Next() bool {
 			return c.err == nil
 		}
 	}
+	c.item = nil
 	return false
+}
+
+func (c *Cursor) isCurrent(p *part) bool {
+	if p.cut {
+		return c.compareCut(p, &part{item: c.item}) == 0
+	}
+	return bytes.Equal(p.item, c.item)
 }
 
 // Item is the current item, key included. It is valid until the cursor moves.

@@ -40,7 +40,11 @@ func (s *Store) Spill() error {
 		crowded := false
 		for _, set := range s.sets {
 			set.dropExpired()
-			s.startMerge(set)
+			if holdsHuge(s.startMerge(set)) {
+				if err := s.finishMerges(); err != nil {
+					return err
+				}
+			}
 			crowded = crowded || len(set.runs) > maxRuns
 		}
 		if s.merges == 0 || !crowded && len(s.merged) == 0 {
@@ -77,13 +81,21 @@ func (s *Store) flushBuffers() error {
 	}
 }
 
-func (s *Store) startMerge(set *Set) {
+func (s *Store) finishMerges() (err error) {
+	for s.merges > 0 && err == nil {
+		err = s.finishMerge(<-s.merged)
+	}
+	return err
+}
+
+// startMerge returns the runs that it has begun to merge, if any.
+func (s *Store) startMerge(set *Set) []*run {
 	if s.merges == maxMerges || len(set.runs) < 2 || !s.crampedAt.IsZero() && time.Since(s.crampedAt) < crampedPause {
-		return
+		return nil
 	}
 	inputs := set.pickMerge()
 	if inputs == nil {
-		return
+		return nil
 	}
 	for _, r := range retain(inputs) {
 		r.busy = true
@@ -94,6 +106,7 @@ func (s *Store) startMerge(set *Set) {
 		output, err := s.mergeRuns(inputs, d, filtered)
 		s.merged <- mergeResult{set, inputs, output, err}
 	}()
+	return inputs
 }
 
 // pickMerge merges everything once look-ups have wasted as much as that costs, or once much

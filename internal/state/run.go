@@ -63,7 +63,7 @@ func (s *Store) openRun(id uint64) (*run, error) {
 	}
 	for rest := summary[read:]; len(rest) > 0; {
 		length, width := uvarint(rest)
-		fence := rest[width : width+length]
+		fence := startOf(rest[width : width+length])
 		r.fences = append(r.fences, fence...)
 		r.fenceEnds = append(r.fenceEnds, uint32(len(r.fences)))
 		r.fenceLeads = append(r.fenceLeads, lead(fence))
@@ -77,7 +77,7 @@ func (s *Store) openRun(id uint64) (*run, error) {
 func (r *run) read(dst []byte, number int) ([]byte, error) {
 	data, err := r.store.get(dst, blockKey(r.id, uint32(number)))
 	if err != nil {
-		return nil, fmt.Errorf("reading state, run %d block %d: %w; if the disk is sound, remove the state folder to start from a new snapshot", r.id, number, err)
+		return nil, unreadable(r.store.dir, fmt.Errorf("run %d, block %d: %w", r.id, number, err))
 	}
 	return data, nil
 }
@@ -151,7 +151,7 @@ func writeBlocks(ctx context.Context, table *sstable.Writer, id uint64, from *Cu
 		}
 		fence := from.item[:0]
 		if number > 0 {
-			fence = separator(last, from.item)
+			fence = startOf(separator(last, from.item))
 		}
 		fences = append(binary.AppendUvarint(fences, uint64(len(fence))), fence...)
 		lastStart := 0

@@ -23,9 +23,9 @@ type Set struct {
 	logRecords uint64
 	logStale   bool
 	// wasted is the cost of the seeks that one merged run would have saved.
-	wasted   int64
-	dating   dating
-	filtered bool
+	wasted              int64
+	dating              dating
+	filtered, discarded bool
 }
 
 // Add adds weight to the item key+rest. No key of a set may be a proper prefix of another.

@@ -45,9 +45,12 @@ const (
 // ErrLocked says that another process has the folder open.
 var ErrLocked = errors.New("another process is using it")
 
+var errLaterFormat = errors.New("use the release that wrote it, or a later one")
+
 // Store is one state folder. One goroutine owns it and its Sets; Frozen, Scratch and the
 // reading side of a Queue may be used by others.
 type Store struct {
+	dir     string
 	db      *pebble.DB
 	options *pebble.Options
 	staging string
@@ -99,10 +102,10 @@ func Open(dir string, memory int64) (*Store, error) {
 		err = ErrLocked
 	}
 	if err != nil {
-		return nil, fmt.Errorf("state folder %s: %w", dir, err)
+		return nil, unreadable(dir, err)
 	}
 	s := &Store{
-		db: db, options: options, staging: filepath.Join(dir, "staging"),
+		dir: dir, db: db, options: options, staging: filepath.Join(dir, "staging"),
 		sets: map[string]*Set{}, bufferLimit: int(memory / 8), pending: db.NewBatch(),
 		merged: make(chan mergeResult, maxMerges),
 	}
@@ -110,7 +113,10 @@ func Open(dir string, memory int64) (*Store, error) {
 	s.cache.limit = int(memory * 3 / 8)
 	s.merging, s.stopMerges = context.WithCancel(context.Background())
 	if err := s.recover(); err != nil {
-		return nil, errors.Join(fmt.Errorf("state folder %s: %w", dir, err), s.Close())
+		if !errors.Is(err, errLaterFormat) {
+			err = unreadable(dir, err)
+		}
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -131,11 +137,11 @@ func (s *Store) recover() error {
 		return err
 	default:
 		if err := json.Unmarshal(encoded, &stored); err != nil {
-			return fmt.Errorf("damaged manifest: %w", err)
+			return fmt.Errorf("its manifest: %w", err)
 		}
 	}
 	if stored.Version != formatVersion {
-		return fmt.Errorf("it has format %d and this millrace reads format %d; use the release that wrote it, or a later one", stored.Version, formatVersion)
+		return fmt.Errorf("state folder %s: it has format %d and this millrace reads format %d; %w", s.dir, stored.Version, formatVersion, errLaterFormat)
 	}
 	if s.meta, err = s.get(nil, []byte{spaceMeta}); err != nil && !errors.Is(err, pebble.ErrNotFound) {
 		return err
@@ -195,6 +201,9 @@ func (s *Store) Commit(meta []byte) error {
 func (s *Store) writeManifest(batch *pebble.Batch) error {
 	current := manifest{Version: formatVersion, Runs: map[string][]uint64{}, Floors: map[string]int64{}}
 	for name, set := range s.sets {
+		if set.discarded {
+			continue
+		}
 		if set.dating.width > 0 {
 			current.Floors[name] = set.dating.floor
 		}
@@ -221,6 +230,16 @@ func (s *Store) Clear(except ...string) {
 	for name, set := range s.sets {
 		if !slices.Contains(except, name) {
 			set.Clear()
+		}
+	}
+}
+
+// Discard empties the chosen sets, which are not to be written to again, and leaves them out of the manifest.
+func (s *Store) Discard(chosen func(name string) bool) {
+	for name, set := range s.sets {
+		if chosen(name) {
+			set.Clear()
+			set.discarded = true
 		}
 	}
 }
@@ -261,7 +280,7 @@ func (s *Store) each(lower, upper []byte, visit func(key, value []byte) error) e
 		err = visit(it.Key(), it.Value())
 	}
 	if closeErr := it.Close(); err == nil {
-		return closeErr
+		return unreadable(s.dir, closeErr)
 	}
 	return err
 }

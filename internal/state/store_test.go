@@ -249,7 +249,7 @@ func TestDamageIsAnErrorAndNotAnExit(t *testing.T) {
 	for cursor.Scan(); cursor.Next(); {
 		continue
 	}
-	if err := cursor.Err(); err == nil || !strings.Contains(err.Error(), "remove the state folder") {
+	if err := cursor.Err(); err == nil || !strings.Contains(err.Error(), "is damaged") {
 		t.Fatalf("got %v", err)
 	}
 	must(t, store.Close())

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -26,6 +27,8 @@ const (
 type MySQLOptions struct {
 	GTID  bool
 	Flags []string
+	// MariaDB starts that instead, with GTIDs and without TLS.
+	MariaDB bool
 }
 
 // MySQL is a running MySQL server. Its root account has no password.
@@ -55,9 +58,16 @@ func SharedMySQL(t testing.TB) *MySQL {
 
 func startMySQL(t testing.TB, dir string, options MySQLOptions) *MySQL {
 	t.Helper()
+	serverOptions := servers.MySQLOptions{Dir: dir, GTID: options.GTID, Flags: options.Flags}
+	if options.MariaDB {
+		server, err := servers.StartMariaDB(context.Background(), serverOptions)
+		must(t, err)
+		m := &MySQL{Addr: server.Addr, server: server}
+		m.Exec(t, "", append([]string{"SET sql_log_bin = OFF"}, strings.Split(strings.TrimSpace(readerAccount), "\n")...)...)
+		return m
+	}
 	template, err := dataTemplate()
 	must(t, err)
-	serverOptions := servers.MySQLOptions{Dir: dir, GTID: options.GTID, Flags: options.Flags}
 	must(t, os.CopyFS(serverOptions.DataDir(), os.DirFS(template)))
 	server, err := servers.StartMySQL(context.Background(), serverOptions)
 	must(t, err)
@@ -103,7 +113,9 @@ func (m *MySQL) Exec(t testing.TB, database string, statements ...string) {
 func (m *MySQL) connect(t testing.TB, database string) *client.Conn {
 	t.Helper()
 	conn, err := client.ConnectWithTimeout(m.Addr, "root", "", database, eventuallyDeadline,
-		func(conn *client.Conn) error { return conn.SetCollation("utf8mb4_0900_ai_ci") })
+		func(conn *client.Conn) error { return conn.SetCollation("utf8mb4_general_ci") })
+	must(t, err)
+	_, err = conn.Execute("SET NAMES utf8mb4 /*!80000 COLLATE utf8mb4_0900_ai_ci */")
 	must(t, err)
 	return conn
 }
@@ -135,4 +147,28 @@ func (m *MySQL) Kill() { m.server.Kill() }
 func (m *MySQL) Start(t testing.TB) {
 	t.Helper()
 	must(t, m.server.Restart(context.Background()))
+}
+
+// Follow makes the server a replica, by GTID, of one that still has its whole log.
+func (m *MySQL) Follow(t testing.TB, source *MySQL) {
+	t.Helper()
+	port := source.server.Port()
+	change, start := "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_USER = 'root', SOURCE_AUTO_POSITION = 1, SOURCE_CONNECT_RETRY = 1, SOURCE_PORT = "+port, "START REPLICA"
+	switch version := m.Root(t, "").GetServerVersion(); {
+	case strings.Contains(version, "MariaDB"):
+		change = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE_AUTO_POSITION = 1", "MASTER_USE_GTID = slave_pos", "SOURCE", "MASTER").Replace(change)
+	case strings.HasPrefix(version, "5."):
+		change, start = strings.NewReplacer("REPLICATION SOURCE", "MASTER", "SOURCE", "MASTER").Replace(change), "START SLAVE"
+	}
+	m.Exec(t, "", change, start)
+}
+
+// Unfollow has a replica take nothing more from its source.
+func (m *MySQL) Unfollow(t testing.TB) {
+	t.Helper()
+	stop := "STOP REPLICA"
+	if version := m.Root(t, "").GetServerVersion(); strings.HasPrefix(version, "5.7") {
+		stop = "STOP SLAVE"
+	}
+	m.Exec(t, "", stop)
 }

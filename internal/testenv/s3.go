@@ -51,6 +51,18 @@ func SharedS3(t testing.TB) *S3 {
 	})
 }
 
+// Stop shuts the server down, for a test that is its only user.
+func (s *S3) Stop(t testing.TB) {
+	t.Helper()
+	must(t, s.server.Stop())
+}
+
+// Start starts a stopped server on the same ports and data.
+func (s *S3) Start(t testing.TB) {
+	t.Helper()
+	must(t, s.server.Restart(context.Background()))
+}
+
 // put reports whether a signed request succeeded.
 func (s *S3) put(t testing.TB, service, path, body string) bool {
 	t.Helper()

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"millrace/internal/expr"
 	"millrace/internal/plan"
 	"millrace/topology"
@@ -66,6 +68,21 @@ func (j *laidJoin) within(input int, e *expr.Expr) *expr.Expr {
 	return e.Remap(func(slot int) int { return slot - j.Inputs[input].Offset })
 }
 
+// named gives expressions slots that stand for which column each reads, wherever that is stored.
+func (j *laidJoin) named(list []*expr.Expr) (named []*expr.Expr) {
+	for _, e := range list {
+		named = append(named, e.Remap(func(slot int) int {
+			input := j.inputAt(slot)
+			var field any = slot - j.Inputs[input].Offset
+			if table := j.inputs[input].table; table != nil {
+				field = table.Fields[slot-j.Inputs[input].Offset]
+			}
+			return int(xxhash.Sum64String(fmt.Sprint(input, " ", field)) >> 1)
+		}))
+	}
+	return named
+}
+
 func (l *layout) join(name string, at topology.Pos, q *query, selects []*expr.Expr) *laidJoin {
 	j := &laidJoin{Join: &plan.Join{Name: name}}
 	inputs := l.inputs(q, selects)
@@ -85,10 +102,10 @@ func (l *layout) join(name string, at topology.Pos, q *query, selects []*expr.Ex
 		return moved
 	}
 	j.Select, j.filters = remap(selects), remap(l.conditions(q, nil))
-	meaning := []any{j.Select, j.filters}
+	meaning := []any{j.named(j.Select), j.named(j.filters)}
 	for i, in := range inputs {
 		j.inputs[i].on = remap(l.conditions(q, in))
-		meaning = append(meaning, j.inputs[i].id, in.outer, in.lookup, j.inputs[i].on)
+		meaning = append(meaning, j.inputs[i].id, in.outer, in.lookup, j.named(j.inputs[i].on))
 	}
 	j.id = plan.Fingerprint(meaning...)
 	j.tighten()

@@ -20,8 +20,8 @@ func (q *query) unique(columns []int) bool {
 // primary key, of a GROUP BY or of a PARTITION BY, or the constant that marks a part of a UNION.
 func (r *relation) identifies(column int) bool {
 	switch {
-	case r.table != nil:
-		return slices.Contains(r.table.Key, column)
+	case r.described() != nil:
+		return slices.Contains(r.described().Key, column)
 	case r.grouped:
 		p := r.parts[column]
 		if p.value == nil {

@@ -65,8 +65,15 @@ func (p *planner) layOut(result *Result, oneOff bool) (computed func(*relation) 
 	views := result.views
 	result.Plan = &plan.Plan{Zone: p.topology.Zone}
 	l := &layout{demand: newDemand(views, &p.problems), plan: result.Plan, oneOff: oneOff, placed: map[*relation]placement{}, stores: map[string]*store{}}
+	var relays []*relation
+	if !oneOff {
+		relays = p.needRelays(l.demand)
+	}
 	for _, view := range views {
 		l.view(view)
+	}
+	for _, relay := range relays {
+		l.place(relay)
 	}
 	slices.SortFunc(l.plan.Tables, func(a, b *plan.Table) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Schema.Database, b.Schema.Database), cmp.Compare(a.Schema.Name, b.Schema.Name))
@@ -135,7 +142,8 @@ func (l *layout) place(r *relation) placement {
 	return p
 }
 
-// table puts the key first, and adds what is needed to notice a cascade.
+// table puts the key first, and adds what is needed to follow a cascade. Its id leaves the other columns out,
+// so that what one view needs of it changes no other.
 func (l *layout) table(r *relation, needed []int) (*store, []int) {
 	schema := r.table
 	for _, cascade := range schema.Cascades {
@@ -147,10 +155,10 @@ func (l *layout) table(r *relation, needed []int) (*store, []int) {
 		// Only the number of rows matters, but a row must have a field.
 		needed = []int{max(slices.IndexFunc(schema.Columns, func(c row.TableColumn) bool { return c.Unreadable == "" }), 0)}
 	}
-	table := &plan.Table{Source: r.source, Schema: *schema, Columns: needed}
+	table := &plan.Table{Source: r.source, Declared: r.declared, Schema: *schema, Columns: needed, Fields: describeColumns(schema, needed)}
 	l.plan.Tables = append(l.plan.Tables, table)
 	s := &store{
-		id: plan.Fingerprint(r.source, schema.Database, schema.Name, len(schema.Key), describeColumns(schema, needed), schema.Stream), name: r.name,
+		id: plan.Fingerprint(r.source, schema.Database, schema.Name, describeColumns(schema, schema.Key), schema.Stream), name: r.name,
 		shape: plan.Relation{Width: len(needed), KeyWidth: len(schema.Key), Stored: !schema.Stream && !schema.Remote}, copies: &table.Copies, table: table,
 		traits: traits{appendOnly: schema.Stream, forgets: schema.Stream, sources: []string{r.source}},
 	}
@@ -158,8 +166,9 @@ func (l *layout) table(r *relation, needed []int) (*store, []int) {
 		s.shape.Remote, s.sources = table, nil
 	}
 	if timed := slices.IndexFunc(needed, func(column int) bool { return schema.Columns[column].Name == schema.Time }); timed >= 0 && schema.Stream {
-		s.id, s.horizons = plan.Fingerprint(s.id, timed), map[int][]plan.Horizon{timed: {{Table: table}}}
+		s.id, s.horizons = plan.Fingerprint(s.id, schema.Time), map[int][]plan.Horizon{timed: {{Table: table}}}
 	}
+	table.ID = s.id
 	for _, cascade := range schema.Cascades {
 		var key []*expr.Expr
 		for _, column := range cascade.Columns {
@@ -190,12 +199,15 @@ func describeColumns(table *row.Table, columns []int) []string {
 
 // copy returns the copy with that label, adding it if it is new.
 func (s *store) copy(label ...any) *plan.Relation {
+	if s.table != nil {
+		label = append(label, s.table.Fields)
+	}
 	id := plan.Fingerprint(s.id, label)
 	if found := slices.IndexFunc(*s.copies, func(r *plan.Relation) bool { return r.ID == id }); found >= 0 {
 		return (*s.copies)[found]
 	}
 	added := s.shape
-	added.ID = id
+	added.ID, added.Forgets = id, s.forgets
 	*s.copies = append(*s.copies, &added)
 	return &added
 }

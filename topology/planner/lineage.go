@@ -50,7 +50,7 @@ func (v *View) Lineage() Lineage {
 	t := tracer{values: map[place]origins{}, deciding: map[*relation]origins{}, counted: map[*relation]origins{}}
 	var lineage Lineage
 	for _, r := range distinct(v.mentions.tables) {
-		lineage.Tables = append(lineage.Tables, Table{r.connection, r.source, r.table})
+		lineage.Tables = append(lineage.Tables, Table{r.connection, r.source, r.described()})
 	}
 	lineage.Views = distinct(v.mentions.views)
 
@@ -124,8 +124,8 @@ func (t tracer) valuesAt(p place) origins {
 	}
 	found := origins{}
 	switch {
-	case p.table != nil:
-		found[Origin{p.connection, p.table.Name, p.columns[p.column].Name}] = true
+	case p.described() != nil:
+		found[Origin{p.connection, p.described().Name, p.columns[p.column].Name}] = true
 	case p.rank != nil && p.rank.column == p.column:
 		found = t.rowsOf(p.relation)
 	case p.grouped && p.parts[p.column].role == termRole:
@@ -149,8 +149,8 @@ func (t tracer) rowsOf(r *relation) origins {
 		return known
 	}
 	found := origins{}
-	if r.table != nil {
-		found[r.origin()] = true
+	if r.described() != nil {
+		return origins{r.origin(): true}
 	}
 	for _, feed := range r.feeds {
 		for _, in := range feed.inputs {
@@ -163,7 +163,9 @@ func (t tracer) rowsOf(r *relation) origins {
 	return found
 }
 
-func (r *relation) origin() Origin { return Origin{Connection: r.connection, Table: r.table.Name} }
+func (r *relation) origin() Origin {
+	return Origin{Connection: r.connection, Table: r.described().Name}
+}
 
 // decidersOf returns what decides which rows a query has.
 func (t tracer) decidersOf(q *query) origins {

@@ -37,7 +37,7 @@ func (b *binder) declare(with *sqlparser.With, env environment) *cte {
 func (k *block) named(node *sqlparser.AliasedTableExpr, name sqlparser.TableName, at int) *relation {
 	connection, bare := name.Qualifier.String(), name.Name.String()
 	if connection != "" {
-		return k.baseTable(connection, bare, at, slices.Contains(k.hinted, cmp.Or(node.As.String(), bare)))
+		return k.baseTable(node, connection, bare, at)
 	}
 	for named := k.ctes; named != nil; named = named.env.ctes {
 		if named.node.ID.String() == bare {
@@ -81,7 +81,8 @@ func (k *block) failBare(name string, at int) {
 // tableID tells tables apart, also when two connections lead to one.
 type tableID struct{ source, database, name string }
 
-func (b *binder) baseTable(connection, name string, at int, hinted bool) *relation {
+func (k *block) baseTable(node *sqlparser.AliasedTableExpr, connection, name string, at int) *relation {
+	b, alias := k.binder, cmp.Or(node.As.String(), name)
 	schema, ok := b.schema(connection, b.sql.At(at), &b.mistakes)
 	if !ok {
 		return nil
@@ -92,17 +93,31 @@ func (b *binder) baseTable(connection, name string, at int, hinted bool) *relati
 		return nil
 	}
 	table := schema.Tables[found]
-	id := tableID{schema.sourceOf(name), table.Database, name}
-	if lookup := schema.Lookups[name]; hinted && lookup != "" {
-		id.source, table.Remote = lookup, true
+	var r *relation
+	if shards := schema.Shards[name]; shards != nil {
+		b.server.inlineShards(node, &table, shards, alias)
+		r = b.shardedTable(connection, table, shards, at)
+	} else {
+		source := schema.sourceOf(name)
+		if lookup := schema.Lookups[name]; slices.Contains(k.hinted, alias) && lookup != "" {
+			source, table.Remote = lookup, true
+		}
+		b.server.read(source, connection, table.Database)
+		r = b.tableOf(table, source, connection)
 	}
-	b.server.read(id.source, connection, table.Database)
-	if b.tables[id] == nil {
-		b.tables[id] = newTable(table, id.source)
-		b.tables[id].connection = connection
+	if r != nil {
+		b.mentions.tables = append(b.mentions.tables, r)
 	}
-	b.mentions.tables = append(b.mentions.tables, b.tables[id])
-	return b.tables[id]
+	return r
+}
+
+func (p *planner) tableOf(table row.Table, source, connection string) *relation {
+	id := tableID{source, table.Database, table.Name}
+	if p.tables[id] == nil {
+		p.tables[id] = newTable(table, source)
+		p.tables[id].connection, p.tables[id].declared = connection, p.schemas[connection].DeclaredBy != ""
+	}
+	return p.tables[id]
 }
 
 func newTable(table row.Table, source string) *relation {

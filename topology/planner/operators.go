@@ -20,7 +20,7 @@ func derive(r *relation, feeds []*laidJoin, width int, meaning ...any) *store {
 		s.sources = merge(s.sources, feed.sources)
 	}
 	s.id = plan.Fingerprint(meaning...)
-	d.ID, d.Append = s.id, s.appendOnly
+	d.ID, d.Append, d.Sources, d.Forgets = s.id, s.appendOnly, s.sources, s.forgets
 	s.shape = plan.Relation{Width: width, Of: d, Small: s.oneRow || r.numbers > 0, Stored: len(feeds) == 0}
 	return s
 }

@@ -21,6 +21,9 @@ type Schema struct {
 	// Lookups names the reader of each table that is asked for rows, and not copied, under a LOOKUP hint.
 	Lookups map[string]string
 	Tables  []row.Table
+	// Shards has the parts of those of Tables that are sharded. Beside has them too, and the other tables of their databases.
+	Shards map[string][]Stored
+	Beside []Stored
 	// DeclaredBy names the part of the file that lists Tables, if no server does.
 	DeclaredBy string
 }
@@ -82,12 +85,12 @@ type View struct {
 func (v *View) Unique(columns []int) bool { return v.query.unique(columns) }
 
 type planner struct {
-	topology *topology.Topology
-	schemas  map[string]Schema
-	problems topology.Problems
-	views    map[string]*declaredView
-	tables   map[tableID]*relation
-	clock    *relation
+	topology        *topology.Topology
+	schemas         map[string]Schema
+	problems        topology.Problems
+	views           map[string]*declaredView
+	tables, sharded map[tableID]*relation
+	clock           *relation
 }
 
 // declaredView is bound when it is first needed, so views may be written in any order.
@@ -99,7 +102,7 @@ type declaredView struct {
 }
 
 func newPlanner(t *topology.Topology, schemas map[string]Schema) *planner {
-	p := &planner{topology: t, schemas: schemas, views: map[string]*declaredView{}, tables: map[tableID]*relation{}, clock: newClock()}
+	p := &planner{topology: t, schemas: schemas, views: map[string]*declaredView{}, tables: map[tableID]*relation{}, sharded: map[tableID]*relation{}, clock: newClock()}
 	for _, declared := range t.Views {
 		p.views[declared.Name.Value] = &declaredView{View: declared}
 	}

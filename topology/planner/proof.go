@@ -254,7 +254,7 @@ func (p *proof) conclude(r *relation, given []level) conclusion {
 	switch {
 	case r.hasOneRow() || r.numbers == 1:
 		found.sameRow = true
-	case r.table != nil:
+	case r.described() != nil:
 		found.sameRow = settlesIndex(r, given)
 	case r.numbers > 0:
 		found.sameRow = given[0].has(loose)
@@ -270,7 +270,7 @@ func (p *proof) conclude(r *relation, given []level) conclusion {
 // settlesIndex reports whether the rows agree on some unique index. One that allows NULL allows it
 // many times, so agreeing on such a column is not enough.
 func settlesIndex(r *relation, given []level) bool {
-	return slices.ContainsFunc(r.table.Uniques, func(index []int) bool {
+	return slices.ContainsFunc(r.described().Uniques, func(index []int) bool {
 		return !slices.ContainsFunc(index, func(column int) bool {
 			return !given[column].has(loose) || r.columns[column].Type.Nullable && !given[column].has(present)
 		})

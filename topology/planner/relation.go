@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,10 @@ type relation struct {
 
 	table  *row.Table
 	source string
+	// united takes the place of table in a sharded one, whose feeds are the shards.
+	united *row.Table
+	// declared says that the file, and no server, describes the table.
+	declared bool
 	// connection is the first by which the table was named.
 	connection string
 
@@ -75,6 +80,9 @@ type ranking struct {
 	// column is the rank's place among the columns.
 	column int
 }
+
+// described returns the table that the SQL knows the relation as, if any.
+func (r *relation) described() *row.Table { return cmp.Or(r.table, r.united) }
 
 // hasOneRow reports whether there is always exactly one.
 func (r *relation) hasOneRow() bool {

@@ -40,7 +40,7 @@ func (p *planner) tableSinks(declared topology.Sink) []Sink {
 	}
 	var matched []row.Table
 	for _, table := range schema.Tables {
-		if matches(pattern, table.Name) {
+		if Matches(pattern, table.Name) {
 			matched = append(matched, table)
 		}
 	}

@@ -1,8 +1,13 @@
 package planner
 
 import (
+	"strings"
+
+	"vitess.io/vitess/go/sqlescape"
 	"vitess.io/vitess/go/vt/sqlparser"
 
+	"millrace/internal/plan"
+	"millrace/internal/row"
 	"millrace/topology"
 )
 
@@ -23,4 +28,14 @@ func TablesIn(sql string) (tables [][2]string) {
 		return true, nil
 	}, statement)
 	return tables
+}
+
+// SelectAll returns the SQL for a database's table as the plan stores it.
+func SelectAll(table *plan.Table) (sql string, columns []row.Column) {
+	var names []string
+	for _, i := range table.Columns {
+		c := table.Schema.Columns[i]
+		names, columns = append(names, sqlescape.EscapeID(c.Name)), append(columns, row.Column{Name: c.Name, Type: c.Type})
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM " + sqlescape.EscapeID(table.Schema.Database) + "." + sqlescape.EscapeID(table.Schema.Name), columns
 }

@@ -1,13 +1,10 @@
 package pipeline
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"millrace/connectors"
-	"millrace/internal/row"
 )
 
 // An outbox's load is its open epoch's share of what the sink can write at once. An epoch ends
@@ -27,29 +24,26 @@ func (t *Task) load() (highest float64) {
 
 func (t *Task) apply(f *feed, batch *connectors.Batch) error {
 	e := &t.epochs
-	if e.live && !batch.Mode.Live() {
-		return fmt.Errorf("source %s began a snapshot in the middle of its log; run with --resnapshot", f.name)
-	}
 	if err := t.reject(f, batch.Rejected); err != nil {
 		return err
-	}
-	for _, table := range batch.Clear {
-		t.engine.Clear(f.tables[table])
-		e.changes++
 	}
 	if e.changes == 0 && !e.due && t.load() == 0 {
 		// Rows that were read again and found unchanged leave no commit to clear this.
 		e.oldest = time.Time{}
 	}
-	if e.oldest.IsZero() && len(batch.Changes) > 0 {
+	if e.oldest.IsZero() && len(batch.Changes)+len(batch.Orphans)+len(batch.Clear) > 0 {
 		e.oldest = batch.Oldest
+	}
+	t.keepNotes(f, batch.Notes)
+	if err := t.turnCopies(f, batch); err != nil {
+		return err
 	}
 	before, from := e.changes, 0
 	for _, orphan := range batch.Orphans {
 		if err := t.advance(f, batch, from, orphan.At); err != nil {
 			return err
 		}
-		if err := t.checkOrphan(f, orphan); err != nil {
+		if err := t.cascade(f, orphan); err != nil {
 			return err
 		}
 		from = orphan.At
@@ -96,15 +90,8 @@ func (t *Task) advance(f *feed, batch *connectors.Batch, from, to int) error {
 		return nil
 	}
 	changes := batch.Changes[from:to]
-	if !t.epochs.live {
-		replace := batch.Mode == connectors.Overlay || batch.Mode == connectors.Upsert
-		for change := range changes.All() {
-			t.epochs.changes++
-			if err := t.engine.Load(f.tables[change.Table], change.Row, change.Weight, replace); err != nil {
-				return err
-			}
-		}
-		return nil
+	if !batch.Mode.Live() {
+		return t.gather(f, changes, batch.Mode == connectors.Overlay)
 	}
 	if batch.Mode == connectors.Upsert {
 		return t.upsert(f, changes)
@@ -162,27 +149,4 @@ func (t *Task) upsert(f *feed, changes connectors.Changes) error {
 		}
 	}
 	return t.engine.Step()
-}
-
-func (t *Task) checkOrphan(f *feed, orphan connectors.Orphan) error {
-	refers, err := t.engine.Refers(f.tables[orphan.Table], orphan.Cascade, orphan.Parent)
-	if err != nil || !refers {
-		return err
-	}
-	table := f.reads[orphan.Table].Table
-	cascade := table.Cascades[orphan.Cascade]
-	var values []string
-	for rest, i := orphan.Parent, 0; len(rest) > 0; i++ {
-		var field []byte
-		field, rest = row.Next(rest)
-		column := table.Columns[cascade.Columns[i]]
-		values = append(values, fmt.Sprintf("%s = %q", column.Name, row.AppendText(nil, &column.Type, field, time.UTC)))
-	}
-	action := "ON UPDATE"
-	if orphan.Deleted {
-		action = "ON DELETE"
-	}
-	return fmt.Errorf("source %s: the %s action of foreign key %s changed the rows of %s.%s where %s, and MySQL does not log such changes; "+
-		"run with --resnapshot to copy the tables again and write the differences, and change child rows before their parent to avoid this",
-		f.name, action, cascade.Constraint, table.Database, table.Name, strings.Join(values, " and "))
 }

@@ -102,6 +102,7 @@ func (m *merger) add(r record) error {
 		m.prefix = binary.BigEndian.AppendUint64(append(m.prefix[:0], r.key...), math.MaxUint64-uint64(m.scratch.Added()))
 		m.value = append(row.AppendField(m.value[:0], r.before), r.packed...)
 		m.scratch.Add(m.prefix, m.value, r.weight)
+		m.value = row.Reuse(m.value)
 	case m.box.View.Append:
 		return m.encoder.Row(r.packed, r.weight)
 	default:

@@ -7,11 +7,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"os"
 	"slices"
 	"time"
 
 	"millrace/connectors"
+	"millrace/internal/engine"
+	"millrace/internal/plan"
+	"millrace/internal/state"
 	"millrace/workers/dead"
 )
 
@@ -23,10 +28,8 @@ const maxHistories = 32
 
 // checkpoint is stored with every commit.
 type checkpoint struct {
-	Version int `json:"version"`
-	// Tables is the fingerprint of what is stored.
-	Tables string `json:"tables"`
-	Epoch  uint64 `json:"epoch"`
+	Version int    `json:"version"`
+	Epoch   uint64 `json:"epoch"`
 	// Histories lists the runs that led here, this one last. A cursor from any other run, such
 	// as one that went on from a backup of this folder, counts epochs that are not ours.
 	Histories []history             `json:"histories"`
@@ -73,12 +76,27 @@ type outboxMark struct {
 	Unplaced bool `json:"unplaced,omitempty"`
 }
 
+// Inspect returns what the state in a folder holds, and the sinks that it has served. No task may have it open.
+func Inspect(dir string) (held plan.Inventory, sinks []string, err error) {
+	if _, err := os.Stat(dir); err != nil {
+		return held, nil, err
+	}
+	store, err := state.Open(dir, 16<<20)
+	if err != nil {
+		return held, nil, err
+	}
+	var stored checkpoint
+	held, err = engine.Held(store)
+	err = errors.Join(err, json.Unmarshal(store.Meta(), &stored), store.Close())
+	return held, slices.Collect(maps.Keys(stored.Outboxes)), err
+}
+
 // restore resumes from the last commit where that fits the plan, and starts a new history.
 func (t *Task) restore(ctx context.Context) error {
 	stored := checkpoint{Version: checkpointVersion}
 	if meta := t.store.Meta(); meta != nil {
 		if err := json.Unmarshal(meta, &stored); err != nil {
-			return fmt.Errorf("damaged checkpoint (%w); remove the folder to take a new snapshot", err)
+			return &state.DamagedError{Dir: t.config.Dir, Err: fmt.Errorf("its checkpoint: %w", err)}
 		}
 	}
 	if stored.Version != checkpointVersion {
@@ -86,27 +104,29 @@ func (t *Task) restore(ctx context.Context) error {
 	}
 	e := &t.epochs
 	// An epoch of its own sets whatever is new in this run apart from every older cursor.
-	e.current, e.tables = stored.Epoch+1, t.config.Plan.StateID()
-	resuming := stored.Tables != "" && !t.config.Resnapshot
-	if misfit := t.misfit(stored); resuming && misfit != "" {
-		if err := t.checkRebuild(ctx, stored, misfit); err != nil {
-			return err
-		}
-		t.config.Log.Info(misfit + "; taking a new snapshot")
-		resuming = false
-	}
-	if !resuming {
+	if e.current = stored.Epoch + 1; t.config.Resnapshot {
 		t.store.Clear(dead.Records, dead.Dropped)
+	}
+	held, err := engine.Held(t.store)
+	if err != nil {
+		return err
+	}
+	rewound, err := t.rewinds(ctx, stored, held)
+	if err != nil {
+		return err
+	}
+	if err := t.engine.Resume(rewound); err != nil {
+		return err
 	}
 	e.past, e.history = stored.Histories[max(len(stored.Histories)-maxHistories, 0):], rand.Text()[:12]
 	for _, f := range t.feeds {
-		if err := t.restoreFeed(f, stored.Sources[f.name], resuming); err != nil {
+		if err := t.restoreFeed(f, stored.Sources[f.name], !t.config.Resnapshot && !slices.Contains(rewound, f.name)); err != nil {
 			return err
 		}
 	}
 	for _, box := range t.boxes {
 		box.next = outboxMark{Plan: box.plan, Shape: box.shape, Floor: e.current, Since: e.current}
-		if resuming && box.fits(stored) {
+		if held.Parts[box.View.ID] && !plan.Reads(box.View.Sources, rewound) && box.fits(stored) {
 			box.next = stored.Outboxes[box.Name]
 		} else if box.View.Forgets {
 			box.rewind(stored)
@@ -116,7 +136,7 @@ func (t *Task) restore(ctx context.Context) error {
 			return err
 		}
 	}
-	err := t.commit()
+	err = t.commit()
 	for removed := range stored.Outboxes {
 		err = errors.Join(err, t.store.Queue(removed).Trim(math.MaxUint64-1))
 	}
@@ -132,23 +152,13 @@ func (t *Task) restoreFeed(f *feed, stored sourceMark, resuming bool) (err error
 	if f.mark.Exact = f.mark.Exact || f.stream; !t.config.Resnapshot {
 		f.mark.Origin = stored.Origin
 	}
+	if t.config.Recopy && !t.config.Plan.Tables[f.tables[0]].Declared {
+		f.mark.Position = ""
+	}
 	if f.mark.Reread != "" {
 		f.skip, err = t.dead.Times(f.name)
 	}
-	return err
-}
-
-// misfit says why the stored state cannot serve the plan, if it cannot.
-func (t *Task) misfit(stored checkpoint) string {
-	if stored.Tables != t.epochs.tables {
-		return "the views need other tables, columns, indexes, groupings or rankings than are stored"
-	}
-	for _, box := range t.boxes {
-		if box.View.Forgets && !box.fits(stored) {
-			return "sink " + box.Name + " is new or changed, and needs records that the state has not kept"
-		}
-	}
-	return ""
+	return errors.Join(err, t.resumeCopies(f))
 }
 
 func (o *outbox) fits(stored checkpoint) bool {
@@ -159,7 +169,7 @@ func (o *outbox) fits(stored checkpoint) bool {
 func (t *Task) checkpoint() ([]byte, error) {
 	e := &t.epochs
 	c := checkpoint{
-		Version: checkpointVersion, Tables: e.tables, Epoch: e.current,
+		Version: checkpointVersion, Epoch: e.current,
 		Histories: append(slices.Clip(e.past), history{e.history, e.current}),
 		Sources:   map[string]sourceMark{}, Outboxes: map[string]outboxMark{},
 	}

@@ -238,6 +238,11 @@ func (c *courier) follow(ctx, reading context.Context) error {
 // write delivers some of the epochs up to last, and returns the sink's new cursor.
 func (c *courier) write(ctx context.Context, from connectors.Cursor, last uint64) (to connectors.Cursor, err error) {
 	t, box := c.task, c.box
+	release, err := takeTurn(ctx, box.hugeUntil.Load() > from.Epoch)
+	if err != nil {
+		return from, err
+	}
+	defer release()
 	defer func() { err = errors.Join(err, c.scratch.Reset()) }()
 	// An outbox that is dropped while it is being read may have given only part of itself.
 	whole := func() (err error) {

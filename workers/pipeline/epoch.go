@@ -15,12 +15,12 @@ import (
 // epochs is the bookkeeping of the goroutine that owns the state.
 type epochs struct {
 	// These are fixed once the task is open.
-	tables  string
 	history string
 	past    []history
 
 	current uint64
-	live    bool
+	// live says that every table is exact, and every view follows them. Until then, those that were built before still do.
+	live bool
 	// changes counts those applied since the last commit, and oldest is the first one's commit time.
 	changes int
 	oldest  time.Time
@@ -85,7 +85,7 @@ func (t *Task) process(ctx context.Context) error {
 				return errors.Join(in.err, t.finish())
 			}
 			if err = t.awaitRoom(ctx); err == nil {
-				err = t.take(in)
+				err = t.take(ctx, in)
 			}
 		}
 		if err != nil {
@@ -95,9 +95,17 @@ func (t *Task) process(ctx context.Context) error {
 	return t.finish()
 }
 
-func (t *Task) take(in arrival) error {
+func (t *Task) take(ctx context.Context, in arrival) error {
+	release, err := takeTurn(ctx, in.taken != nil)
+	if err != nil {
+		return errInterrupted
+	}
+	defer release()
 	t.noteArrival(in.feed, in.batch)
 	defer t.noteBusy(false)
+	if in.taken != nil {
+		defer close(in.taken)
+	}
 	switch err := t.apply(in.feed, in.batch); {
 	case errors.As(err, new(*dead.FullError)):
 		return errors.Join(err, t.finish())
@@ -136,8 +144,8 @@ func (t *Task) settle() error {
 	e := &t.epochs
 	overdue, changed := time.Since(e.committedAt) > lazyCommit, e.changes > 0 || e.due || t.load() > 0
 	switch {
-	case !e.live && (overdue || t.exact()):
-	case e.live && changed && (len(t.intake) == 0 || e.changes >= commitChanges || t.load() >= epochLoad):
+	case e.live != t.exact(), !e.live && overdue:
+	case (e.live || t.load() > 0) && changed && (len(t.intake) == 0 || e.changes >= commitChanges || t.load() >= epochLoad):
 	case slices.ContainsFunc(t.boxes, (*outbox).atStops):
 	case overdue && (e.moved || t.trimmable()):
 	case !changed:
@@ -197,10 +205,11 @@ func (t *Task) commit() error {
 	}
 	e.live, e.changes, e.oldest, e.moved, e.due, e.committedAt = t.exact(), 0, time.Time{}, false, false, time.Now()
 	t.shared.update(func() {
-		t.shared.live, t.shared.epoch = e.live, e.current
+		t.shared.live, t.shared.loaded, t.shared.epoch = e.live, t.shared.loaded || e.live, e.current
 		t.publishMarks()
 		for _, f := range t.feeds {
 			f.stored, f.report.Dead = f.mark.Position, int64(t.dead.Count(f.name))
+			f.swapped, f.recopying = false, f.recopying && (!e.live || len(f.owed) > 0)
 		}
 		for _, box := range t.boxes {
 			box.publish()
@@ -231,8 +240,8 @@ func (t *Task) trimmable() (found bool) {
 	return found
 }
 
-// raiseFloors gives up what sinks have taken, and all of an outbox that has outgrown its limit,
-// if a resync can make up for it.
+// raiseFloors gives up what sinks have taken, and all of an outbox that has outgrown its limit
+// or is suspect, if a resync can make up for it.
 func (t *Task) raiseFloors() {
 	// Each trim leaves a tombstone that reads must step over, so they are spaced out.
 	due := time.Since(t.epochs.trimmedAt) > lazyCommit
@@ -245,8 +254,8 @@ func (t *Task) raiseFloors() {
 			case box.levers.removed:
 				// No cursor is the same as this base, so none is taken to have all that is dropped.
 				box.next.Floor, box.next.Base = t.epochs.current, connectors.Cursor{History: "removed"}
-			case !box.View.Forgets && t.full(box):
-				if box.owedSince.IsZero() {
+			case !box.View.Forgets && (t.full(box) || box.suspect()):
+				if box.owedSince.IsZero() && t.full(box) {
 					t.config.Log.Warn("the sink's backlog is past its limit and is dropped; the sink will be compared with its view instead", "sink", box.Name)
 				}
 				box.owe(box.oldestAfter(max(box.delivered, box.mark.Floor), box.last))

@@ -32,9 +32,21 @@ type feed struct {
 	open      bool
 	caughtUp  bool
 	appliedAt time.Time
+	// copying says that some of its tables may be being copied. notes are the source's, as stored.
+	copying bool
+	notes   connectors.Notes
+	// resumption has the Notes and Stale that reading starts with.
+	resumption connectors.ReadRequest
+
+	// swapped says that the open epoch has the difference between two copies.
+	swapped bool
 
 	// Shared.
 	published sourceMark
+	// again hands the source the tables that are owed a new copy. recopying is set until the state has those.
+	again     chan []int
+	owed      []int
+	recopying bool
 	// stored is the last position that is durable, and sent the last that the source has emitted.
 	stored, sent connectors.Position
 	// early says that it waits for the tables that it joins.
@@ -76,7 +88,7 @@ func newFeeds(config Config) []*feed {
 			continue
 		}
 		if byName[name] == nil {
-			byName[name] = &feed{name: name, source: config.Sources[name], reads: Reads(config.Plan, name)}
+			byName[name] = &feed{name: name, source: config.Sources[name], reads: Reads(config.Plan, name), again: make(chan []int, 1)}
 			byName[name].report = status.Source{Name: name, Condition: status.Condition{State: status.Starting}}
 			byName[name].topic, _ = config.Sources[name].(connectors.Topic)
 			byName[name].stream = table.Schema.Stream
@@ -92,6 +104,10 @@ func (t *Task) feedsOf(view *plan.View) []*feed {
 	return slices.DeleteFunc(slices.Clone(t.feeds), func(f *feed) bool { return !slices.Contains(view.Sources, f.name) })
 }
 
+func (f *feed) tableName(table int) string {
+	return f.reads[table].Table.Database + "." + f.reads[table].Table.Name
+}
+
 // covers is the source's Reached, where the empty position is before all others.
 func (f *feed) covers(have, want connectors.Position) bool {
 	return want == "" || have != "" && f.source.Reached(have, want)
@@ -102,12 +118,15 @@ type arrival struct {
 	feed  *feed
 	batch *connectors.Batch
 	err   error
+	// taken, if not nil, is closed once the batch has been applied.
+	taken chan struct{}
 }
 
 func (t *Task) read(ctx context.Context, f *feed) {
 	request := connectors.ReadRequest{
 		Tables: f.reads, Skip: f.skip, Emit: t.emitterOf(ctx, f),
 		Trouble: func(err error) { t.noteTrouble(f, err) },
+		Notes:   f.resumption.Notes, Stale: f.resumption.Stale, Again: f.again, Altered: t.config.Altered,
 		Stored: func() (stored connectors.Position) {
 			t.shared.look(func() { stored = f.stored })
 			return stored
@@ -165,12 +184,28 @@ func (t *Task) emitterOf(ctx context.Context, f *feed) func(*connectors.Batch) e
 			}
 		}
 		position := batch.Position
-		err := send(ctx, t.intake, arrival{feed: f, batch: batch})
+		err := t.hand(ctx, arrival{feed: f, batch: batch})
 		if hasTurn = position == ""; !hasTurn {
 			<-t.turn
 		}
 		t.shared.look(func() { f.sent, f.quietSince = cmp.Or(position, f.sent), time.Now() })
 		return err
+	}
+}
+
+// hand queues a batch. After one that a huge row has swollen, its source reads no more until that is gone.
+func (t *Task) hand(ctx context.Context, in arrival) error {
+	if len(in.batch.Changes) > hugeRow {
+		in.taken = make(chan struct{})
+	}
+	if err := send(ctx, t.intake, in); err != nil || in.taken == nil {
+		return err
+	}
+	select {
+	case <-in.taken:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -237,10 +272,11 @@ func (t *Task) noteBatch(f *feed, batch *connectors.Batch, changes int) {
 		}
 		f.report.Late, f.report.Behind = f.report.Late+int64(batch.Late), batch.Behind
 		if batch.Progress != nil {
-			f.report.Snapshot = make([]status.TableCopy, len(batch.Progress))
+			f.report.Snapshot = nil
 			for i, p := range batch.Progress {
-				table := f.reads[i].Table
-				f.report.Snapshot[i] = status.TableCopy{Table: table.Database + "." + table.Name, Rows: p.Rows, Estimate: p.Estimate, Done: p.Done}
+				if t.engine.Copying(f.tables[i]) {
+					f.report.Snapshot = append(f.report.Snapshot, status.TableCopy{Table: f.tableName(i), Rows: p.Rows, Estimate: p.Estimate, Done: p.Done})
+				}
 			}
 		}
 		state := status.Snapshot

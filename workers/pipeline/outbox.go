@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"millrace/connectors"
@@ -44,10 +45,12 @@ type outbox struct {
 	filling     uint64
 	sealed      uint64
 	sealedBytes int64
-	// sealedRecords counts those written since the last commit.
-	sealedRecords int64
-	next          outboxMark
-	trimmed       uint64
+	// sealedRecords counts those written since the last commit, and sealedDeletes the rows that they take away.
+	sealedRecords, sealedDeletes int64
+	next                         outboxMark
+	// hugeUntil is the last epoch that has a huge row.
+	hugeUntil atomic.Uint64
+	trimmed   uint64
 	// transaction rises between those of the sources.
 	transaction uint64
 
@@ -159,6 +162,7 @@ func (o *outbox) restore(committed uint64) error {
 	return o.queue.Read(o.next.Floor+1, math.MaxUint64-1, func(epoch uint64, value []byte) error {
 		o.sealed, o.sealedBytes = epoch, o.sealedBytes+int64(len(value))
 		o.sealedRecords += int64(countRecords(value))
+		o.noteHuge(epoch, value)
 		return nil
 	})
 }
@@ -287,7 +291,7 @@ func (c *keyChange) setBefore(packed []byte) {
 }
 
 func (o *outbox) write(r record) error {
-	o.sealedRecords++
+	o.sealedRecords, o.sealedDeletes = o.sealedRecords+1, o.sealedDeletes+max(-r.weight, 0)
 	if o.page = r.appendTo(o.page); len(o.page) < pageBytes {
 		return nil
 	}
@@ -296,8 +300,9 @@ func (o *outbox) write(r record) error {
 
 func (o *outbox) flushPage() error {
 	o.sealed, o.sealedBytes = o.filling, o.sealedBytes+int64(len(o.page))
+	o.noteHuge(o.filling, o.page)
 	err := o.queue.Append(o.filling, o.page)
-	o.page = o.page[:1]
+	o.page = append(row.Reuse(o.page), pageValue)
 	return err
 }
 
@@ -306,7 +311,7 @@ func (o *outbox) publish() {
 	o.mark, o.last = o.next, o.sealed
 	o.report.BacklogBytes += o.sealedBytes
 	o.queued += o.sealedRecords
-	if o.sealedBytes, o.sealedRecords = 0, 0; o.mark.Floor >= o.last {
+	if o.sealedBytes, o.sealedRecords, o.sealedDeletes = 0, 0, 0; o.mark.Floor >= o.last {
 		if !o.owedSince.IsZero() {
 			o.dropped += o.queued
 		}

@@ -7,14 +7,38 @@ import (
 	"strings"
 
 	"millrace/connectors"
+	"millrace/internal/plan"
 )
+
+// rewinds returns the sources that must be read from their start, since the state lacks what the plan needs of them.
+func (t *Task) rewinds(ctx context.Context, stored checkpoint, held plan.Inventory) ([]string, error) {
+	var forced []string
+	for _, box := range t.boxes {
+		for _, f := range box.streams {
+			if box.View.Forgets && !box.fits(stored) {
+				forced = append(forced, f.name)
+			}
+		}
+	}
+	rewound := t.config.Plan.Rewinds(held, forced...)
+	read := slices.DeleteFunc(slices.Clone(rewound), func(name string) bool { return stored.Sources[name].Position == "" })
+	if len(read) == 0 || t.config.Resnapshot {
+		return rewound, nil
+	}
+	misfit := "a new or changed view or sink needs more of " + strings.Join(read, " and ") + " than the state has kept"
+	if err := t.checkRebuild(ctx, stored, read, misfit); err != nil {
+		return nil, err
+	}
+	t.config.Log.Info(misfit + "; reading that again")
+	return rewound, nil
+}
 
 // checkRebuild refuses to discard a state that holds a result which its streams would not give
 // again, since a resync would write the other result over it.
-func (t *Task) checkRebuild(ctx context.Context, stored checkpoint, misfit string) error {
+func (t *Task) checkRebuild(ctx context.Context, stored checkpoint, rewound []string, misfit string) error {
 	var losses []string
 	for _, box := range t.boxes {
-		if box.View.Forgets || !box.ranIn(stored) {
+		if box.View.Forgets || !box.ranIn(stored) || !plan.Reads(box.View.Sources, rewound) {
 			continue
 		}
 		cause, err := box.unrepeatable(ctx, stored)
@@ -29,7 +53,7 @@ func (t *Task) checkRebuild(ctx context.Context, stored checkpoint, misfit strin
 		return nil
 	}
 	return &connectors.SetupError{
-		Cause: misfit + ", so every view would be computed again:\n  " + strings.Join(losses, "\n  ") + "\nthe state is left as it was",
+		Cause: misfit + ", so every view of that would be computed again:\n  " + strings.Join(losses, "\n  ") + "\nthe state is left as it was",
 		Remedy: "undo the edit (a new view can go in a topology of its own), " +
 			"or run with --resnapshot to accept results computed from what the topics still have after their `start`",
 	}

@@ -40,7 +40,7 @@ func (b *bus) expectRefusal(parts ...string) {
 
 func TestAnEditDoesNotRecountWhatTheTopicHasLost(t *testing.T) {
 	// The first changes what is stored, and the second only needs the stream again.
-	for _, added := range []string{allOfK, allOfA} {
+	for _, added := range []string{aJoinK, allOfA} {
 		b := newBus(t)
 		b.outlet("out", countsOfA).keyed = true
 		b.a.add("1=a", "1=b")
@@ -58,6 +58,11 @@ func TestAnEditDoesNotRecountWhatTheTopicHasLost(t *testing.T) {
 
 		delete(b.outlets, "added")
 		b.a.add("1=c")
+		b.start()
+		b.expectHeld("out", "1=3")
+
+		// A view of another stream costs this one nothing.
+		b.outlet("elsewhere", allOfB)
 		b.start()
 		b.expectHeld("out", "1=3")
 
@@ -114,7 +119,7 @@ func TestRowsThatAgeOutAreNeitherGuardedNorSpared(t *testing.T) {
 	b.expectHeld("looked_up", "99998=k", "99999=k")
 	b.stop()
 	b.a.first = 1
-	b.outlet("added", allOfB)
+	b.outlet("added", allOfA)
 	b.start()
 	b.expectHeld("plain", "99999=b")
 	b.expectHeld("looked_up", "99999=k")

@@ -75,7 +75,7 @@ func (o *outbox) unfit() string {
 	return ""
 }
 
-// Resync compares the wanted sinks with their views as the state has them, and writes the
+// Resync copies the wanted sinks' tables again, compares the sinks with their views, and writes the
 // differences. It returns once each has done so, waits for consent, or is skipped.
 func (t *Task) Resync(ctx context.Context, wanted func(sink string) bool) ([]Outcome, error) {
 	boxes := t.chosen(wanted)
@@ -85,6 +85,7 @@ func (t *Task) Resync(ctx context.Context, wanted func(sink string) bool) ([]Out
 			if skipped[i] = box.unfit(); skipped[i] == "" {
 				box.levers.resyncAsked++
 				tickets[i] = box.levers.resyncAsked
+				t.askForCopies(box)
 			}
 		}
 	})

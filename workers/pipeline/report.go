@@ -33,6 +33,9 @@ type sinkSighting struct {
 	// loaded says that its first load is behind it, and loading that there is one to wait for.
 	loaded, loading bool
 	shrinking       status.Latch
+	// oldest is of the first epoch after oldestAfter. It is kept, since the epoch is read whole to find it.
+	oldest      time.Time
+	oldestAfter uint64
 }
 
 // firstLook comes before any goroutine, so that what is there already does not count as news.
@@ -169,7 +172,7 @@ func (t *Task) describeFeed(f *feed, now time.Time) status.Source {
 	}
 	sight := status.Sight{
 		Part: source.Part(), Condition: source.Condition, Lag: lag, LagRecords: source.LagRecords, Freshness: seen.freshness,
-		Loading: !t.shared.live, Busy: t.shared.live && lag > 0, Progress: f.batches,
+		Loading: !t.shared.loaded, Busy: t.shared.live && lag > 0, Progress: f.batches,
 	}
 	if quiet := now.Sub(f.quietSince); !f.quietSince.IsZero() && quiet > silence && t.shared.live && t.shared.failure == nil {
 		sight.Silent, source.SilentSeconds = quiet, quiet.Seconds()
@@ -188,8 +191,10 @@ func (t *Task) describeFeed(f *feed, now time.Time) status.Source {
 func (f *feed) lag(now, openedAt time.Time) (lag time.Duration) {
 	running := now.Sub(openedAt)
 	switch {
-	case !f.published.Exact || f.published.Through.IsZero():
+	case f.published.Through.IsZero():
 		return running
+	case !f.published.Exact:
+		return max(now.Sub(f.published.Through), 0)
 	case now.Sub(f.heard) < silence, now.Sub(f.gauge.levelAt) < silence:
 	case f.batches == 0 && running < silence:
 		// The stored time says nothing yet, since an idle source is not committed for its time alone.
@@ -230,12 +235,16 @@ func (t *Task) describeBox(box *outbox, sources []status.Source, now time.Time) 
 // judge completes a sink's lag, which takes a read of the queue, and says what it amounts to.
 func (o *outbox) judge(sink *status.Sink, backlog backlogView, now time.Time) {
 	var queued time.Duration
+	seen := &o.sighting
 	if backlog.after < backlog.last {
-		if oldest := o.oldestAfter(backlog.after, backlog.last); !oldest.IsZero() {
-			queued = now.Sub(oldest)
+		if seen.oldest.IsZero() || seen.oldestAfter != backlog.after {
+			seen.oldest, seen.oldestAfter = o.oldestAfter(backlog.after, backlog.last), backlog.after
+		}
+		if !seen.oldest.IsZero() {
+			queued = now.Sub(seen.oldest)
 		}
 	}
-	lag, seen := max(max(backlog.unread, queued)-o.traits.Interval, 0), &o.sighting
+	lag := max(max(backlog.unread, queued)-o.traits.Interval, 0)
 	switch {
 	case sink.State == status.Syncing:
 		seen.loading = true

@@ -90,6 +90,11 @@ func (c *courier) resync(ctx context.Context, found connectors.Cursor) (_ connec
 	if err != nil {
 		return found, err
 	}
+	release, err := takeTurn(ctx, frozen.sets != nil && frozen.sets.HoldsHuge())
+	if err != nil {
+		return found, err
+	}
+	defer release()
 	if frozen.sets == nil && frozen.after < frozen.last {
 		// With only the outbox to give, the first write need be no larger than the next.
 		if frozen.cursor, err = box.reach(frozen.after, frozen.last); err != nil {
@@ -135,7 +140,9 @@ func (c *courier) awaitView(ctx context.Context) error {
 		// The fault is a source's, which says for itself whether it must stop.
 		return connectors.Retry(err)
 	}
-	return nil
+	return t.shared.await(ctx, func() (bool, error) {
+		return !slices.ContainsFunc(box.feeds, func(f *feed) bool { return f.recopying }), nil
+	})
 }
 
 func (frozen frozenView) rows(ctx context.Context, view *plan.View) reconcile.Rows {

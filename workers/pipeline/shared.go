@@ -20,8 +20,9 @@ type shared struct {
 	changed chan struct{}
 
 	// live says that every table is exact, so views can be computed.
-	live  bool
-	epoch uint64
+	// loaded says that this has been so since the task was opened.
+	live, loaded bool
+	epoch        uint64
 	// draining says that no more epochs will come, and ended that Run has returned.
 	draining, ended bool
 	failure         error

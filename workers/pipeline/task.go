@@ -40,6 +40,10 @@ type Config struct {
 	OutboxLimit int64
 	// Resnapshot discards the stored tables and copies them again.
 	Resnapshot bool
+	// Recopy keeps them until each database's have been copied again, from wherever its log is now.
+	Recopy bool
+	// Altered, which may be nil, is that of a database's ReadRequest.
+	Altered func(context.Context) error
 	// ReplayOnly reads topics no further than Replay needs.
 	ReplayOnly bool
 	// Temporary says that the state, and so the dead list, is removed after the run.

@@ -97,7 +97,7 @@ func (b *bus) plan() {
 		{Name: "id", Type: row.Type{Kind: row.Int, Size: 4, Precision: 10}},
 		{Name: "name", Type: row.Type{Kind: row.Text, Precision: 99, Collation: "utf8mb4_bin"}},
 	}
-	planned, problems := planner.Plan(parsed, map[string]planner.Schema{"bus": {Sources: map[string]string{"a": "a", "b": "b", "k": "k"}, Tables: []row.Table{
+	planned, problems := planner.Plan(parsed, map[string]planner.Schema{"bus": {DeclaredBy: "the test", Sources: map[string]string{"a": "a", "b": "b", "k": "k"}, Tables: []row.Table{
 		{Database: "bus", Name: "a", Columns: columns, Stream: true}, {Database: "bus", Name: "b", Columns: columns, Stream: true},
 		{Database: "bus", Name: "k", Columns: columns, Key: []int{0}, Uniques: [][]int{{0}}},
 	}}})

@@ -49,7 +49,7 @@ func TestStoredFormat1ResumesTopics(t *testing.T) {
 	b.expectList("keyed", "1=a", "1=b<a")
 	b.expectList("events", "1=a", "3=c")
 	b.expectDead("a/0@1 2=!b: name is too loud")
-	if b.log.has("taking a new snapshot") {
+	if b.log.has("reading that again") {
 		t.Fatal("the stored state was not used")
 	}
 }

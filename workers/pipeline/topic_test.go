@@ -145,7 +145,7 @@ func TestAnEditKeepsAnotherSinksOutboxThatTheLogNoLongerHas(t *testing.T) {
 	b.stop()
 	b.a.first = 25
 	b.a.events(5)
-	b.outlet("added", allOfK)
+	b.outlet("added", countsOfA).keyed = true
 	b.start()
 	testenv.Eventually(t, "the stream waits", func() bool { return strings.Contains(b.source("a").Pause, "what sink out holds") })
 	b.start()

@@ -128,7 +128,9 @@ func (e *Encoder) add(r connectors.Record) error {
 
 func (e *Encoder) flush() error {
 	wanted := e.yield(e.chunk, nil)
-	e.chunk, e.arena = e.chunk[:0], e.arena[:0]
+	clear(e.chunk)
+	clear(e.fields)
+	e.chunk, e.arena = e.chunk[:0], row.Reuse(e.arena)
 	if !wanted {
 		return errUnwanted
 	}

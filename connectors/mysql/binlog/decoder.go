@@ -22,6 +22,8 @@ type Column struct {
 	Type  row.Type
 	// Charset is nil unless the column holds text in something other than UTF-8.
 	Charset Charset
+	// BareDoubles is that of AppendJSON.
+	BareDoubles bool
 }
 
 // Decoder packs some columns of one table's images.
@@ -62,15 +64,20 @@ var kinds = [256]row.Kind{
 	mysql.MYSQL_TYPE_SET: row.Set, mysql.MYSQL_TYPE_JSON: row.JSON, mysql.MYSQL_TYPE_GEOMETRY: row.Geometry,
 }
 
-// Same reports whether two images, as Split gave them, agree in the decoder's columns.
+// Same reports whether two images, as Split and Complete left them, are known to agree in the decoder's columns.
 func (d *Decoder) Same(before, after [][]byte) bool {
 	for i := range d.columns {
 		a, b := before[d.columns[i].Index], after[d.columns[i].Index]
-		if (a == nil) != (b == nil) || !bytes.Equal(a, b) {
+		if (a == nil) != (b == nil) || !bytes.Equal(a, b) || len(a) == 1 && (isUnknown(a) || isUnknown(b)) && !isLeftOut(b) {
 			return false
 		}
 	}
 	return true
+}
+
+// Known reports whether an image, as Split gave it, has all the decoder's columns.
+func (d *Decoder) Known(cells [][]byte) bool {
+	return !slices.ContainsFunc(d.columns, func(c Column) bool { return isUnknown(cells[c.Index]) })
 }
 
 // HasNull reports whether any of the decoder's columns is NULL in an image.
@@ -129,7 +136,7 @@ func (d *Decoder) stringOf(column *Column, layout *layout, cell []byte) (_ []byt
 	case kind == row.Enum || kind == row.Set:
 		d.text, err = appendLabels(d.text[:0], &column.Type, wire.LittleEndian(cell))
 	case kind == row.JSON:
-		d.text, err = AppendJSON(d.text[:0], cell)
+		d.text, err = AppendJSON(d.text[:0], cell, column.BareDoubles)
 	case kind == row.Bytes && padded && len(cell) < layout.precision:
 		d.text = slices.Grow(d.text[:0], layout.precision)[:layout.precision]
 		clear(d.text[copy(d.text, cell):])

@@ -12,22 +12,32 @@ type GTID struct {
 	Server [16]byte
 	Tag    string
 	Number int64
+	// Domain and Origin, a server id, are MariaDB's, and take the place of Server and Tag.
+	Domain, Origin uint32
 }
 
 // The top bit of a commit time says whether the original server's time follows.
 const commitTimeMask = 1<<55 - 1
 
-func (r *Reader) readGTID(kind byte, body []byte) error {
-	if kind == taggedGTIDEvent {
+func (r *Reader) readGTID(event []byte) error {
+	kind, body := event[4], event[headerSize:]
+	// Before MySQL 8, and in MariaDB, there is only the event's own time.
+	r.step.Committed = int64(binary.LittleEndian.Uint32(event)) * 1e6
+	switch kind {
+	case taggedGTIDEvent:
 		return r.readTaggedGTID(body)
+	case mariaGTIDEvent:
+		return r.readMariaGTID(event)
 	}
 	// Flags, server, number, the logical clock, then the commit time.
-	const timeAt, timeSize = 1 + 16 + 8 + 17, 7
-	if len(body) < timeAt+timeSize {
+	const clockAt, timeAt, timeSize = 1 + 16 + 8, 1 + 16 + 8 + 17, 7
+	if len(body) < clockAt {
 		return corrupt("GTID")
 	}
 	r.step.GTID = GTID{Server: [16]byte(body[1:]), Number: int64(binary.LittleEndian.Uint64(body[17:]))}
-	r.step.Committed = int64(wire.LittleEndian(body[timeAt:timeAt+timeSize]) & commitTimeMask)
+	if len(body) >= timeAt+timeSize {
+		r.step.Committed = int64(wire.LittleEndian(body[timeAt:timeAt+timeSize]) & commitTimeMask)
+	}
 	if number := r.step.GTID.Number; number < 0 || (number == 0) != (kind == anonymousGTIDEvent) {
 		return corrupt("GTID")
 	}

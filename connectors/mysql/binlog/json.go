@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"strconv"
@@ -39,11 +40,12 @@ var (
 )
 
 // AppendJSON appends a stored JSON document as the text that MySQL prints for it.
-func AppendJSON(dst, document []byte) ([]byte, error) {
+// With bareDoubles, a double that is a whole number has no ".0".
+func AppendJSON(dst, document []byte, bareDoubles bool) ([]byte, error) {
 	if len(document) == 0 {
 		return append(dst, "null"...), nil
 	}
-	printer := jsonPrinter{text: dst, limit: len(dst) + 16*len(document) + 64}
+	printer := jsonPrinter{text: dst, limit: len(dst) + 16*len(document) + 64, bareDoubles: bareDoubles}
 	if !printer.value(document[0], document[1:], 0) {
 		return nil, corrupt("JSON value")
 	}
@@ -54,7 +56,8 @@ func AppendJSON(dst, document []byte) ([]byte, error) {
 type jsonPrinter struct {
 	text []byte
 	// limit is more than any sound document prints. Damaged offsets could repeat a part endlessly.
-	limit int
+	limit       int
+	bareDoubles bool
 }
 
 func (p *jsonPrinter) value(kind byte, data []byte, depth int) bool {
@@ -76,6 +79,9 @@ func (p *jsonPrinter) value(kind byte, data []byte, depth int) bool {
 		p.text = strconv.AppendUint(p.text, wire.LittleEndian(scalar), 10)
 	case jsonDouble:
 		p.text = jsontext.AppendDouble(p.text, math.Float64frombits(binary.LittleEndian.Uint64(scalar)))
+		if p.bareDoubles {
+			p.text = bytes.TrimSuffix(p.text, []byte(".0"))
+		}
 	case jsonString:
 		text, ok := sized(data)
 		p.text = jsontext.AppendString(p.text, text)

@@ -11,7 +11,7 @@ import (
 // Query is a statement with the parts of its session that decide what it means.
 type Query = statement.Logged
 
-func (r *Reader) readQuery(kind byte, body []byte) error {
+func (r *Reader) readQuery(kind byte, body []byte) (err error) {
 	fixedSize := 13
 	if kind == executeLoadEvent {
 		fixedSize += 13
@@ -26,6 +26,11 @@ func (r *Reader) readQuery(kind byte, body []byte) error {
 	}
 	// The server itself writes the statements that frame a transaction, always in these forms.
 	text := body[textAt:]
+	if kind == mariaCompressedQueryEvent {
+		if text, err = inflate(text); err != nil {
+			return err
+		}
+	}
 	switch string(text) {
 	case "BEGIN":
 		r.explicit = true
@@ -35,8 +40,12 @@ func (r *Reader) readQuery(kind byte, body []byte) error {
 	case "ROLLBACK":
 		return r.end(Rollback)
 	}
-	if xid, ok := bytes.CutPrefix(text, []byte("XA START ")); ok {
-		r.explicit, r.xid = true, string(xid)
+	if bytes.HasPrefix(text, []byte("XA START ")) {
+		r.beginTwoPhase()
+		return nil
+	}
+	if xid, ok := bytes.CutPrefix(text, []byte("XA END ")); ok {
+		r.xa.name = string(xid)
 		return nil
 	}
 	r.ending = !r.explicit
@@ -47,7 +56,7 @@ func (r *Reader) readQuery(kind byte, body []byte) error {
 		}
 	}
 	r.step.Kind = Statement
-	r.step.Query = Query{Text: string(text), Database: string(body[databaseAt : textAt-1])}
+	r.step.Query = Query{Text: string(text), Database: string(body[databaseAt : textAt-1]), Staged: r.staged}
 	readSession(&r.step.Query, body[fixedSize:databaseAt])
 	// CREATE TABLE ... SELECT is logged as this, then its rows, then a commit.
 	if strings.HasPrefix(r.step.Query.Text, "CREATE TABLE") && strings.HasSuffix(r.step.Query.Text, " START TRANSACTION") {
@@ -61,7 +70,7 @@ var namedSteps = []struct {
 	kind   Kind
 }{
 	{"SAVEPOINT ", Other}, {"ROLLBACK TO ", RollbackTo},
-	{"XA END ", Other}, {"XA COMMIT ", CommitPrepared}, {"XA ROLLBACK ", RollbackPrepared},
+	{"XA COMMIT ", CommitPrepared}, {"XA ROLLBACK ", RollbackPrepared},
 }
 
 // Codes of a statement's status variables.

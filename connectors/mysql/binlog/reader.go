@@ -25,14 +25,16 @@ const (
 	Insert
 	Update
 	Delete
+	// Omitted says that rows of a watched table changed, and their images are not to be had.
+	Omitted
 	// Statement is DDL, or a write that was logged as its text.
 	Statement
 	// RollbackTo goes back to the savepoint of that Name.
 	RollbackTo
 	Commit
 	Rollback
-	// Prepare ends the first half of the XA transaction of that Name. A later transaction has
-	// CommitPrepared or RollbackPrepared as its only step.
+	// Prepare ends the first half of the XA transaction of that Name, whose steps are held back. A later
+	// transaction has CommitPrepared or RollbackPrepared as its only step, unless those are Replayed.
 	Prepare
 	CommitPrepared
 	RollbackPrepared
@@ -48,15 +50,17 @@ type Step struct {
 	Committed int64
 
 	Table *TableMap
-	// Images are whole rows; an Update has each row before and then after.
+	// Images are rows; an Update has each row before and then after.
 	Images []byte
-	// Partial says that Images leave out columns, or parts of JSON values.
-	Partial Partial
-	// NoCascades says that the session had foreign_key_checks off.
+	// Before and After say what the images have.
+	Before, After Extent
+	// NoCascades says that foreign keys took no action that the log lacks.
 	NoCascades bool
 
 	Query Query
 	Name  string
+	// Held is what a prepared transaction did, for Replay.
+	Held []byte
 }
 
 // Point is a place in one server's log.
@@ -91,6 +95,8 @@ type Reader struct {
 	Created uint32
 	// Open is true from a Begin until the step that ends its transaction.
 	Open bool
+	// Earlier is the encoded set of the GTIDs before the file, once its start has been read.
+	Earlier []byte
 
 	events Events
 	watch  func(database, table string) int
@@ -100,9 +106,11 @@ type Reader struct {
 	checksum bool
 	// explicit says that the open transaction began with BEGIN or XA START, and so has its own end.
 	explicit bool
+	// staged says that it is a stage of an ALTER, under MariaDB's binlog_alter_two_phase.
+	staged bool
 	// ending says that the last step was a transaction's only one.
 	ending  bool
-	xid     string
+	xa      twoPhase
 	tables  map[uint64]*TableMap
 	payload payload
 }
@@ -117,7 +125,7 @@ func NewReader(events Events, from Point, watch func(database, table string) int
 func (r *Reader) Close() { r.payload.close() }
 
 // Ready reports whether Next can answer without another event from the dump.
-func (r *Reader) Ready() bool { return r.ending || r.payload.active }
+func (r *Reader) Ready() bool { return r.ending || r.payload.active || len(r.xa.replay) > 0 }
 
 const (
 	headerSize   = 19
@@ -165,6 +173,9 @@ func corrupt(what string) error { return fmt.Errorf("%w: malformed %s", ErrUnrea
 // Next reads at most one event, and returns the step that it makes.
 func (r *Reader) Next() (*Step, error) {
 	r.step.Kind = Other
+	if len(r.xa.replay) > 0 {
+		return &r.step, r.replayNext()
+	}
 	if r.ending {
 		r.ending = false
 		return &r.step, r.end(Commit)
@@ -177,7 +188,7 @@ func (r *Reader) Next() (*Step, error) {
 		if err := r.interpret(event); err != nil {
 			return nil, err
 		}
-		r.payload.active = r.Open
+		r.payload.active = r.Open && !r.ending
 		return &r.step, nil
 	}
 	event, err := r.events.Event()
@@ -243,27 +254,26 @@ func (r *Reader) advance(event []byte) (bool, error) {
 
 func (r *Reader) interpret(event []byte) error {
 	body := event[headerSize:]
+	if r.xa.holding {
+		if held, err := r.hold(event); held {
+			return err
+		}
+	}
 	switch kind := event[4]; kind {
-	case gtidEvent, anonymousGTIDEvent, taggedGTIDEvent:
+	case gtidEvent, anonymousGTIDEvent, taggedGTIDEvent, mariaGTIDEvent:
 		if r.Open {
 			return corrupt("transaction, which has no end")
 		}
 		r.step.Kind, r.Open, r.explicit = Begin, true, false
-		return r.readGTID(kind, body)
+		return r.readGTID(event)
 	case tableMapEvent:
 		return r.readTableMap(body)
-	case writeRowsEvent, updateRowsEvent, deleteRowsEvent, partialUpdateEvent, writeRowsEventV1, updateRowsEventV1, deleteRowsEventV1:
-		return r.readRows(kind, body)
 	case xidEvent:
 		return r.end(Commit)
-	case queryEvent, executeLoadEvent:
+	case queryEvent, executeLoadEvent, mariaCompressedQueryEvent:
 		return r.readQuery(kind, body)
 	case prepareEvent:
-		if onePhase := len(body) > 0 && body[0] != 0; onePhase {
-			return r.end(Commit)
-		}
-		r.step.Name = r.xid
-		return r.end(Prepare)
+		return r.prepare(len(body) > 0 && body[0] != 0)
 	case payloadEvent:
 		if r.payload.active {
 			return corrupt("compressed transaction")
@@ -271,10 +281,17 @@ func (r *Reader) interpret(event []byte) error {
 		return r.payload.open(body)
 	case incidentEvent:
 		return fmt.Errorf("%w: the server logged an incident, which means that changes are missing: %q", ErrUnreadable, bytes.TrimSpace(body[min(3, len(body)):]))
-	case stopEvent, previousGTIDsEvent, rowsQueryEvent, intVarEvent, randEvent, userVarEvent,
-		beginLoadEvent, appendBlockEvent, deleteFileEvent, contextEvent, viewChangeEvent:
+	case previousGTIDsEvent:
+		r.Earlier = bytes.Clone(body)
+		return nil
+	case stopEvent, rowsQueryEvent, intVarEvent, randEvent, userVarEvent,
+		beginLoadEvent, appendBlockEvent, deleteFileEvent, contextEvent, viewChangeEvent,
+		mariaAnnotationEvent, mariaCheckpointEvent, mariaGTIDListEvent, mariaEncryptionEvent:
 		return nil
 	default:
+		if rowsKinds[kind] != Other {
+			return r.readRows(kind, body)
+		}
 		if event[17]&ignorableEventFlag != 0 {
 			return nil
 		}
@@ -286,6 +303,6 @@ func (r *Reader) end(kind Kind) error {
 	if !r.Open {
 		return corrupt("transaction, which has no beginning")
 	}
-	r.step.Kind, r.Open = kind, false
+	r.step.Kind, r.Open, r.xa.holding = kind, false, false
 	return nil
 }

@@ -89,7 +89,7 @@ func TestStepsOfTheSample(t *testing.T) {
 	steps, err := readAll(NewReader(&dump{events: splitEvents(sampleFile(t))}, Point{}, watchAll))
 	want := []Kind{
 		Begin, Statement, Commit, Begin, Insert, Insert, Insert, Update, Delete, Commit, Begin, Statement, Commit,
-		Begin, Insert, Commit, Begin, Insert, Commit, Begin, Delete, Prepare, Begin, CommitPrepared, Commit,
+		Begin, Insert, Commit, Begin, Insert, Commit, Begin, Prepare, Begin, CommitPrepared, Commit,
 	}
 	if got := kindsOf(steps); !errors.Is(err, io.EOF) || !slices.Equal(got, want) {
 		t.Fatalf("got %v, %v, want %v", got, err, want)
@@ -104,8 +104,28 @@ func TestStepsOfTheSample(t *testing.T) {
 	if query := steps[1].Query; query.Database != "shop" || !query.UTF8 || !slices.Equal(query.Accessed, []string{"shop"}) {
 		t.Errorf("the first statement is %+v", query)
 	}
-	if prepared, committed := steps[21].Name, steps[23].Name; prepared == "" || prepared != committed {
+	if prepared, committed := steps[20].Name, steps[22].Name; prepared == "" || prepared != committed {
 		t.Errorf("%q was prepared, and %q committed", prepared, committed)
+	}
+}
+
+// Since 11.4, MariaDB gives only a transaction's first and last events their positions.
+func TestEventsWithoutPositions(t *testing.T) {
+	const start = 1000
+	events, end := append(ordersTransaction(t), ordersTransaction(t)...), uint32(start)
+	for _, event := range events {
+		end += uint32(len(event))
+		if binary.LittleEndian.PutUint32(event[13:], end); event[4] == tableMapEvent || rowsKinds[event[4]] != Other {
+			binary.LittleEndian.PutUint32(event[13:], 0)
+		}
+		seal(event)
+	}
+	for from, want := range map[uint32]int{start: 14, (start + end) / 2: 7} {
+		reader := NewReader(&dump{events: events}, Point{Offset: uint64(from)}, watchAll)
+		reader.At.Offset = start
+		if steps, err := readAll(reader); !errors.Is(err, io.EOF) || len(steps) != want || reader.At.Offset != uint64(end) {
+			t.Errorf("from %d: got %d steps up to %s and %v, want %d", from, len(steps), reader.At, err, want)
+		}
 	}
 }
 
@@ -179,7 +199,7 @@ func (r *rowReader) read(table *TableMap, images []byte, yield func(packed []byt
 		}
 	}
 	for len(images) > 0 {
-		if images, err = table.Split(r.cells, images); err != nil {
+		if images, err = table.Split(r.cells, images, Extent{}); err != nil {
 			return err
 		}
 		if r.packed, err = r.decoder.Append(r.packed[:0], r.cells); err != nil {
@@ -279,9 +299,9 @@ func FuzzJSON(f *testing.F) {
 	const kindsRow, jsonColumn = 5, 14
 	step := sampleRows(f)[kindsRow]
 	cells := make([][]byte, step.Table.Width())
-	if _, err := step.Table.Split(cells, step.Images); err != nil {
+	if _, err := step.Table.Split(cells, step.Images, step.After); err != nil {
 		f.Fatal(err)
 	}
 	f.Add(cells[jsonColumn])
-	f.Fuzz(func(_ *testing.T, document []byte) { _, _ = AppendJSON(nil, document) })
+	f.Fuzz(func(_ *testing.T, document []byte) { _, _ = AppendJSON(nil, document, false) })
 }

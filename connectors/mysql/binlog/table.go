@@ -27,22 +27,10 @@ type layout struct {
 	precision, scale int
 }
 
-// Partial says what a row image leaves out.
-type Partial uint8
-
-// The ways in which a session can log less than whole rows.
-const (
-	Whole Partial = iota
-	SomeColumns
-	JSONDifferences
-)
-
 const (
 	tableIDSize = 6
 	// A server gives a table a new id whenever it reopens it, so old ones must be forgotten.
 	maxTableMaps = 4096
-	// Flags of a rows event.
-	statementEnd, noForeignKeyChecks = 1, 2
 )
 
 func (r *Reader) readTableMap(body []byte) error {
@@ -151,88 +139,5 @@ func layoutOf(kind byte, first, second int) (l layout, ok bool) {
 	return l, true
 }
 
-func (r *Reader) readRows(kind byte, body []byte) error {
-	if len(body) < tableIDSize+4 || !r.Open {
-		return corrupt("rows event")
-	}
-	table, flags, body := r.tables[tableID(body)], body[tableIDSize], body[tableIDSize+2:]
-	if flags&statementEnd != 0 && len(r.tables) > maxTableMaps {
-		clear(r.tables)
-	}
-	if table == nil {
-		return corrupt("rows event, which names no table")
-	}
-	if table.Watched < 0 {
-		return nil
-	}
-	if kind > deleteRowsEventV1 {
-		body = body[min(int(binary.LittleEndian.Uint16(body)), len(body)):]
-	}
-	step, bitmaps := &r.step, 1
-	switch kind {
-	case writeRowsEvent, writeRowsEventV1:
-		step.Kind = Insert
-	case deleteRowsEvent, deleteRowsEventV1:
-		step.Kind = Delete
-	default:
-		step.Kind, bitmaps = Update, 2
-	}
-	count, body, ok := wire.LengthEncoded(body)
-	bitmapSize := (len(table.columns) + 7) / 8
-	if !ok || count != uint64(len(table.columns)) || len(body) < bitmaps*bitmapSize {
-		return corrupt("rows event")
-	}
-	step.Partial = Whole
-	for range bitmaps {
-		if !allSet(body[:bitmapSize], len(table.columns)) {
-			step.Partial = SomeColumns
-		}
-		body = body[bitmapSize:]
-	}
-	if kind == partialUpdateEvent {
-		step.Partial = JSONDifferences
-	}
-	step.Table, step.Images, step.NoCascades = table, body, flags&noForeignKeyChecks != 0
-	return nil
-}
-
-func allSet(bitmap []byte, count int) bool {
-	for i, b := range bitmap {
-		if want := byte(1<<min(count-8*i, 8) - 1); b&want != want {
-			return false
-		}
-	}
-	return true
-}
-
 // Width is the number of columns.
 func (t *TableMap) Width() int { return len(t.columns) }
-
-// Split cuts the first whole image off images. It fills cells, which must be Width long, with
-// each column's stored bytes, or nil for NULL.
-func (t *TableMap) Split(cells [][]byte, images []byte) (rest []byte, err error) {
-	at := (len(t.columns) + 7) / 8
-	if len(images) < at {
-		return nil, corrupt("row")
-	}
-	for i := range t.columns {
-		if images[i>>3]>>(i&7)&1 != 0 {
-			cells[i] = nil
-			continue
-		}
-		column := &t.columns[i]
-		size := column.size
-		if column.prefix > 0 {
-			if at += column.prefix; at > len(images) {
-				return nil, corrupt("row")
-			}
-			size = int(wire.LittleEndian(images[at-column.prefix : at]))
-		}
-		if size > len(images)-at {
-			return nil, corrupt("row")
-		}
-		cells[i] = images[at : at+size]
-		at += size
-	}
-	return images[at:], nil
-}

@@ -3,6 +3,7 @@
 package statement
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -18,6 +19,8 @@ type Logged struct {
 	// UTF8 says that Text is in UTF-8.
 	UTF8                           bool
 	ANSIQuotes, NoBackslashEscapes bool
+	// Staged says that it is logged when it starts, and again when it ends or fails.
+	Staged bool
 }
 
 // Effect is the most that a statement can have done to a table.
@@ -25,12 +28,16 @@ type Effect uint8
 
 // The effects, from least to most.
 const (
-	// None leaves the table's rows, columns and keys as they were.
+	// None leaves the table as it was.
 	None Effect = iota
-	// Extends leaves its rows, its foreign keys, and the places and types of its columns.
-	Extends
-	// Alters is any other DDL.
-	Alters
+	// Defines is DDL that keeps the rows, but for the columns that it Touches.
+	Defines
+	// Empties is TRUNCATE.
+	Empties
+	// Rewrites is DDL that may have changed rows.
+	Rewrites
+	// Replaces is DDL after which not even the columns are known.
+	Replaces
 	// Writes is a change of rows that was not logged as rows.
 	Writes
 )
@@ -44,14 +51,30 @@ func (n Name) String() string { return n.Database + "." + n.Table }
 type Analysis struct {
 	effect Effect
 	// names are affected; an empty Database is any.
-	names []Name
-	utf8  bool
+	names   []Name
+	changes []columnChange
+	utf8    bool
 }
 
 // Analyse reads a statement.
 func Analyse(s *Logged) Analysis {
-	effect, names := s.classify(s.tokens())
-	return Analysis{effect: effect, names: names, utf8: s.UTF8}
+	t := s.tokens()
+	for len(t) > 0 && t.is(len(t)-1, ";") {
+		t = t[:len(t)-1]
+	}
+	analysis := s.classify(t)
+	if s.Staged {
+		analysis.effect = Replaces
+	}
+	analysis.utf8 = s.UTF8
+	return analysis
+}
+
+// DefinesIn reports whether the statement may have created, dropped or redefined a table of a wanted database.
+func (a Analysis) DefinesIn(wanted func(database string) bool) bool {
+	return a.effect != Empties && a.effect != Writes && slices.ContainsFunc(a.names, func(name Name) bool {
+		return name.Database == "" || !a.utf8 && !isASCII(name.Database) || wanted(name.Database)
+	})
 }
 
 // On returns the statement's effect on a table. foldCase says that the server ignores case in names.
@@ -74,16 +97,16 @@ func isASCII(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
-func (s *Logged) classify(t tokens) (Effect, []Name) {
+func (s *Logged) classify(t tokens) Analysis {
 	switch {
+	case t.is(0, "SET") && t.is(1, "STATEMENT"):
+		return s.classify(t.after("FOR"))
 	case len(t) == 0, t.is(0, "GRANT", "REVOKE", "ANALYZE", "OPTIMIZE", "FLUSH", "SET", "INSTALL", "UNINSTALL"):
-		return None, nil
+		return Analysis{}
 	case t.is(0, "INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "SELECT", "WITH", "DO", "CALL", "("):
 		return s.write()
-	case t.is(0, "TRUNCATE") && t.is(1, "TABLE"):
-		return s.each(Alters, t[2:])
 	case t.is(0, "TRUNCATE"):
-		return s.each(Alters, t[1:])
+		return s.each(Empties, t[1:].without("TABLE"))
 	case t.is(0, "CREATE", "ALTER", "DROP", "RENAME"):
 		for i := 1; i < len(t); i++ {
 			switch {
@@ -91,35 +114,29 @@ func (s *Logged) classify(t tokens) (Effect, []Name) {
 				if t.is(i, "TEMPORARY") && t.after("SELECT") != nil {
 					return s.write()
 				}
-				return None, nil
+				return Analysis{}
 			case t.is(i, "TABLE", "TABLES"):
-				return s.tableStatement(t, t[i+1:])
+				return s.tableStatement(t[:i], t[i+1:])
 			case t.is(i, "INDEX"):
-				if t.is(0, "CREATE") && !t.is(1, "UNIQUE") {
-					return None, nil
-				}
-				return s.each(Extends, t[i:].after("ON"))
+				return s.each(Defines, t[i:].after("ON"))
 			case t.is(i, "DATABASE", "SCHEMA"):
-				if name := withoutIfExists(t[i+1:]); t.is(0, "DROP") && len(name) > 0 {
-					return Alters, []Name{{Database: name[0].text}}
+				if name := withoutIf(t[i+1:]); (t.is(0, "DROP") || t.is(2, "REPLACE")) && len(name) > 0 {
+					return Analysis{effect: Replaces, names: []Name{{Database: name[0].text}}}
 				}
-				return None, nil
+				return Analysis{}
 			}
 		}
 	}
-	return Alters, mentions(t)
+	return Analysis{effect: Replaces, names: mentions(t)}
 }
 
 // write blames whole databases, since an account that can only read is not shown triggers.
-func (s *Logged) write() (Effect, []Name) {
-	if len(s.Accessed) == 0 {
-		return Writes, []Name{{}}
-	}
-	names := make([]Name, len(s.Accessed))
+func (s *Logged) write() Analysis {
+	names := make([]Name, max(len(s.Accessed), 1))
 	for i, database := range s.Accessed {
 		names[i].Database = database
 	}
-	return Writes, names
+	return Analysis{effect: Writes, names: names}
 }
 
 func mentions(t tokens) (names []Name) {
@@ -131,9 +148,10 @@ func mentions(t tokens) (names []Name) {
 	return names
 }
 
-func withoutIfExists(t tokens) tokens {
-	if t.is(0, "IF") && t.is(1, "EXISTS") {
-		return t[2:]
+// withoutIf drops IF EXISTS or IF NOT EXISTS.
+func withoutIf(t tokens) tokens {
+	if t.is(0, "IF") {
+		return t.after("EXISTS")
 	}
 	return t
 }
@@ -150,53 +168,40 @@ func (s *Logged) name(t tokens) (Name, tokens) {
 }
 
 // each gives an effect to the table at the start of each list.
-func (s *Logged) each(effect Effect, lists ...tokens) (Effect, []Name) {
+func (s *Logged) each(effect Effect, lists ...tokens) Analysis {
 	names := make([]Name, len(lists))
 	for i, list := range lists {
 		names[i], _ = s.name(list)
 	}
-	return effect, names
+	return Analysis{effect: effect, names: names}
 }
 
-func (s *Logged) tableStatement(whole, rest tokens) (Effect, []Name) {
+// tableStatement is given what comes before TABLE, and what comes after.
+func (s *Logged) tableStatement(verb, rest tokens) Analysis {
 	switch {
-	case whole.is(0, "CREATE"):
-		// It cannot replace a table, but a SELECT in it can call a function that writes.
-		if rest.after("SELECT") != nil {
-			return s.write()
-		}
-		return None, nil
-	case whole.is(0, "DROP"):
-		return s.each(Alters, withoutIfExists(rest).clauses()...)
-	case whole.is(0, "RENAME"):
+	case verb.is(0, "CREATE") && rest.after("SELECT") != nil:
+		// It can call a function that writes.
+		return s.write()
+	case verb.is(0, "CREATE") && verb.is(2, "REPLACE"):
+		return s.each(Replaces, rest)
+	case verb.is(0, "CREATE"):
+		return s.each(Defines, withoutIf(rest))
+	case verb.is(0, "DROP"):
+		return s.each(Replaces, withoutIf(rest).clauses()...)
+	case verb.is(0, "RENAME"):
 		var lists []tokens
-		for _, pair := range rest.clauses() {
+		for _, pair := range withoutIf(rest).clauses() {
 			_, to := s.name(pair)
 			lists = append(lists, pair, to.after("TO"))
 		}
-		return s.each(Alters, lists...)
+		return s.each(Replaces, lists...)
 	}
-	_, actions := s.name(rest)
-	if other := actions.after("EXCHANGE"); other.is(0, "PARTITION") {
-		return s.each(Alters, rest, other.after("TABLE"))
+	analysis := s.alter(rest)
+	if verb.after("IGNORE") != nil {
+		// It drops the rows that a new unique index would refuse.
+		analysis.effect = max(analysis.effect, Rewrites)
 	}
-	effect := None
-	for _, action := range actions.clauses() {
-		effect = max(effect, alterEffect(action))
-	}
-	return s.each(effect, rest)
-}
-
-func alterEffect(action tokens) Effect {
-	switch {
-	case action.after("PARTITION", "PARTITIONING", "REFERENCES", "FIRST", "AFTER", "PRIMARY") != nil:
-		return Alters
-	case action.is(0, "ALGORITHM", "LOCK"), action.is(0, "ADD") && action.is(1, "INDEX", "KEY"):
-		return None
-	case action.is(0, "ADD"), action.is(0, "DROP") && action.is(1, "INDEX", "KEY"):
-		return Extends
-	}
-	return Alters
+	return analysis
 }
 
 // Excerpt is the start of the statement, for a message. Its strings, which may be secret, are left out.

@@ -47,6 +47,14 @@ func (t tokens) after(options ...string) tokens {
 	return nil
 }
 
+// without drops the first token if it is one of the given keywords.
+func (t tokens) without(options ...string) tokens {
+	if t.is(0, options...) {
+		return t[1:]
+	}
+	return t
+}
+
 // clauses splits t at the commas outside parentheses.
 func (t tokens) clauses() (clauses []tokens) {
 	depth, start := 0, 0
@@ -80,8 +88,9 @@ func (s *Logged) tokens() (out tokens) {
 		rest, next := text[at:], at+1
 		switch b := rest[0]; {
 		case b <= ' ':
-		case strings.HasPrefix(rest, "/*!"):
-			versioned, next = true, len(text)-len(strings.TrimLeft(rest[3:], "0123456789"))
+		case strings.HasPrefix(rest, "/*!"), strings.HasPrefix(rest, "/*M!"):
+			_, content, _ := strings.Cut(rest, "!")
+			versioned, next = true, len(text)-len(strings.TrimLeft(content, "0123456789"))
 		case versioned && strings.HasPrefix(rest, "*/"):
 			versioned, next = false, at+2
 		case strings.HasPrefix(rest, "/*"):

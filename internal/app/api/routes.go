@@ -91,13 +91,8 @@ func (p worker) guarded(next http.HandlerFunc) http.HandlerFunc {
 			return
 		}
 		if name := r.PathValue("topology"); name != "" {
-			held, release, err := p.Hold(r.Context(), name)
-			if err != nil {
-				reply(w, r, nil, err)
-				return
-			}
-			defer release()
-			r = r.WithContext(held)
+			held(p, name, w, r, next)
+			return
 		}
 		next(w, r)
 	}

@@ -52,6 +52,7 @@ ALTER TABLE t ADD n INT FIRST;
 INSERT INTO t VALUES (3, 3);
 
 # rotation, compression and logged statement text
+> only 8
 CREATE TABLE t (id INT PRIMARY KEY, v TEXT);
 > read
 SET binlog_transaction_compression = ON, binlog_rows_query_log_events = ON;
@@ -61,6 +62,20 @@ FLUSH BINARY LOGS;
 UPDATE t SET v = 'short' WHERE id > 2;
 FLUSH BINARY LOGS;
 DELETE FROM t WHERE id = 1;
+
+# MariaDB's compression and logged statement text
+> only mariadb
+CREATE TABLE t (id INT PRIMARY KEY, v TEXT, UNIQUE (v));
+> read
+SET GLOBAL log_bin_compress = ON, GLOBAL log_bin_compress_min_len = 10, binlog_annotate_row_events = ON;
+INSERT INTO t SELECT seq, REPEAT(seq, 400) FROM seq_1_to_900;
+FLUSH BINARY LOGS;
+> restart
+ALTER TABLE t ADD extra INT;
+UPDATE t SET v = id WHERE id > 2;
+SET gtid_domain_id = 7;
+DELETE FROM t WHERE id = 1;
+SET GLOBAL log_bin_compress = OFF;
 
 # tagged GTIDs
 > only gtid 8.4
@@ -79,7 +94,7 @@ CREATE DATABASE $DB_other;
 > read t
 CREATE TABLE u (t INT PRIMARY KEY, FOREIGN KEY (t) REFERENCES t (id));
 CREATE TABLE $DB_other.t LIKE t;
-CREATE TABLE copied SELECT id FROM t LIMIT 0;
+CREATE TABLE copied LIKE t;
 CREATE TABLE IF NOT EXISTS t (other INT);
 ALTER TABLE u ADD note TEXT COMMENT 'drop table t';
 TRUNCATE $DB_other.t;
@@ -99,15 +114,23 @@ INSERT INTO t VALUES (2, 2);
 DROP TRIGGER doubled;
 DROP VIEW w;
 DROP TABLE v, copied;
+DROP DATABASE $DB_other;
+
+# statements and partial rows in another database
+> only mysql
+CREATE TABLE t (id INT PRIMARY KEY, n INT);
+CREATE DATABASE $DB_other;
+CREATE TABLE $DB_other.t LIKE t;
+> read t
 USE $DB_other;
 SET binlog_format = STATEMENT;
 INSERT INTO t VALUES (9, 9);
 SET binlog_format = ROW, binlog_row_image = MINIMAL;
 UPDATE t SET n = 8;
 DROP TABLE t;
-DROP DATABASE $DB_other;
 
 # CREATE TABLE with rows
+> only 8
 CREATE TABLE t (id INT PRIMARY KEY);
 INSERT INTO t VALUES (1);
 > read

@@ -33,9 +33,10 @@ INSERT INTO t VALUES (1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0),
   (3, '2000-01-01', '0000-01-01 10:00:00', '9999-12-31', 2155, NULL, NULL, NULL, NULL, NULL, NULL);
 
 # negative times keep their sign
-CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, a TIME(6), b TIME AS (a) STORED, c TIME(1) AS (a) STORED, d TIME(2) AS (a) STORED, e TIME(3) AS (a) STORED, f TIME(4) AS (a) STORED);
+CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, a TIME(6), b TIME, c TIME(1), d TIME(2), e TIME(3), f TIME(4));
 > read
 INSERT INTO t (a) VALUES ('-00:00:00.35'), ('-838:59:59'), ('838:59:59'), ('100:00:00'), ('-00:00:01.000001'), ('-12:34:56.789123'), ('00:00:00'), ('24:00:00.5');
+UPDATE t SET b = a, c = a, d = a, e = a, f = a;
 
 # bits are in order
 CREATE TABLE t (id INT PRIMARY KEY, a BIT(16), b BIT(64), c BIT(1), d BIT(9));
@@ -47,9 +48,11 @@ SET sql_mode = '';
 CREATE TABLE t (id INT PRIMARY KEY, e ENUM('new', 'a''b', 'c\\d', 'é,山', 'x\ny', '', 'n\0l', 'r\rt\t', '),(', '''', '2') CHARSET utf8mb4,
   s SET('', 'x', 'y z', '"', '\\', 'a', 'b', 'c', 'd', '山') CHARSET utf8mb4, l ENUM('é€', 'why?') CHARSET latin1, b ENUM('a', 'b') CHARSET binary);
 > read
-INSERT INTO t WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 11) SELECT n, n, n * 93, n % 3, n % 3 FROM numbers;
+INSERT INTO t SELECT n, n, n * 93, n % 3, n % 3 FROM (SELECT a + b AS n FROM (SELECT 0 AS a UNION SELECT 4 UNION SELECT 8) fours,
+  (SELECT 0 AS b UNION SELECT 1 UNION SELECT 2 UNION SELECT 3) ones) numbers;
 
 # wide enums and sets
+> only 8
 SET group_concat_max_len = 10000;
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 300)
   SELECT CONCAT('CREATE TABLE t (id INT PRIMARY KEY, e ENUM(', GROUP_CONCAT('"e', n, '"'), '), s SET(', GROUP_CONCAT(IF(n <= 64, CONCAT('"s', n, '"'), NULL)), '))') INTO @ddl FROM numbers;
@@ -59,6 +62,7 @@ EXECUTE ddl;
 INSERT INTO t VALUES (1, 'e300', 's1,s64'), (2, 'e1', '');
 
 # JSON is spelled as MySQL prints it
+> only 8
 CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, j JSON, n INT);
 INSERT INTO t (j) VALUES ('{"k":2e16,"m":3.0}');
 > read
@@ -77,9 +81,16 @@ INSERT INTO t (j) WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1
   SELECT JSON_ARRAY((RAND(n) - 0.5) * POW(10, n % 50 - 25), POW(10, n % 50 - 25), ROUND(RAND(n) * 1000) * POW(10, n % 40 - 20)) FROM numbers;
 DELETE FROM t WHERE id = 1;
 
+# plain JSON, and generated columns
+CREATE TABLE t (id INT PRIMARY KEY, j JSON, g INT AS (id * 2) VIRTUAL, s INT AS (id + 1) STORED);
+INSERT INTO t (id, j) VALUES (1, '{"k": 2e16, "m": 3.0}');
+> read
+INSERT INTO t (id, j) VALUES (2, '[1.5, 1e-7, "é", null, {"b": 1, "a": 100.0}]');
+UPDATE t SET id = id + 10;
+
 # strings, with and without padding
 CREATE TABLE t (id INT PRIMARY KEY, c CHAR(4), w CHAR(255), v VARCHAR(5), l VARCHAR(300), b BINARY(4), vb VARBINARY(4), e CHAR(0),
-  t1 TINYTEXT, t2 TEXT, t3 MEDIUMBLOB, t4 LONGTEXT, g GEOMETRY, p POINT SRID 4326) CHARSET utf8mb4;
+  t1 TINYTEXT, t2 TEXT, t3 MEDIUMBLOB, t4 LONGTEXT, g GEOMETRY, p POINT) CHARSET utf8mb4;
 > read
 INSERT INTO t VALUES (1, 'a ', REPEAT('😀', 255), 'a  ', REPEAT('é', 300), x'6100', x'6100', '', ' ', REPEAT('x', 300), REPEAT(x'00ff', 40000), 'é',
     ST_GeomFromText('LINESTRING(0 0, 1 1)'), ST_GeomFromText('POINT(1 2)', 4326)),
@@ -94,6 +105,7 @@ INSERT INTO t VALUES (1, '山水', 'é€', 'é山 ', 'a😀 ', 'a😀 ', '😀�
   (2, x'a14041', x'81008d', x'd8000041', '', '', '', x'5c7e815f', x'8fa1a1', x'98', x'41', '');
 
 # invisible and generated columns
+> only 8
 CREATE TABLE t (id INT INVISIBLE PRIMARY KEY, a INT, h INT INVISIBLE, g INT AS (a * 2) VIRTUAL, z INT,
   j JSON AS (JSON_ARRAY(a)) VIRTUAL, x TEXT AS (REPEAT('x', a)) VIRTUAL, s INT AS (z + 1) STORED, m JSON, KEY ((a + z)), KEY ((CAST(m AS UNSIGNED ARRAY))));
 INSERT INTO t (id, a, h, z, m) VALUES (0, 1, 1, 1, '[1]'), (2, 1, 1, 1, '[2]');
@@ -107,6 +119,7 @@ INSERT INTO t (id, a) VALUES (2, 7) ON DUPLICATE KEY UPDATE a = 8;
 DELETE FROM t WHERE id = 0;
 
 # a generated invisible key
+> only 8
 SET sql_generate_invisible_primary_key = ON;
 CREATE TABLE t (a INT);
 INSERT INTO t VALUES (1), (1);
