@@ -52,7 +52,7 @@ func blockKey(id uint64, number uint32) []byte {
 func (r *run) fence(i int) []byte { return r.fences[r.fenceEnds[i]:r.fenceEnds[i+1]] }
 
 func (s *Store) openRun(id uint64) (*run, error) {
-	summary, err := s.get(nil, blockKey(id, summaryBlock))
+	summary, err := s.getBlock(nil, id, summaryBlock)
 	if err != nil {
 		return nil, fmt.Errorf("reading run %d: %w", id, err)
 	}
@@ -74,8 +74,18 @@ func (s *Store) openRun(id uint64) (*run, error) {
 	return r, nil
 }
 
+// getBlock may use the room of spare.
+func (s *Store) getBlock(spare []byte, id uint64, number uint32) ([]byte, error) {
+	key := blockKey(id, number)
+	stored, err := s.get(spare[:0], key)
+	if err != nil {
+		return nil, err
+	}
+	return s.large.get(spare, key, stored)
+}
+
 func (r *run) read(dst []byte, number int) ([]byte, error) {
-	data, err := r.store.get(dst, blockKey(r.id, uint32(number)))
+	data, err := r.store.getBlock(dst, r.id, uint32(number))
 	if err != nil {
 		return nil, unreadable(r.store.dir, fmt.Errorf("run %d, block %d: %w", r.id, number, err))
 	}
@@ -132,17 +142,26 @@ func (s *Store) ingest(ctx context.Context, from *Cursor, f filter) (uint64, err
 	options := s.options.MakeWriterOptions(0, sstable.TableFormatPebblev4)
 	options.IndexBlockSize = blockSize
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
-	if err = errors.Join(writeBlocks(ctx, table, id, from, f), table.Close()); err == nil {
+	if err = errors.Join(s.writeBlocks(ctx, table, id, from, f), table.Close()); err == nil {
 		err = s.db.Ingest(ctx, []string{path})
 	}
 	if err != nil {
-		_ = os.Remove(path) // It may be what has filled the disk. The next Open removes it in any case.
+		// They may be what has filled the disk. The next Open removes them in any case.
+		_, _ = os.Remove(path), s.large.remove(blockKey(id, 0), blockKey(id+1, 0))
 		return 0, fmt.Errorf("writing state: %w", err)
 	}
 	return id, nil
 }
 
-func writeBlocks(ctx context.Context, table *sstable.Writer, id uint64, from *Cursor, f filter) error {
+func (s *Store) writeBlocks(ctx context.Context, table *sstable.Writer, id uint64, from *Cursor, f filter) error {
+	put := func(number uint32, data []byte) error {
+		key := blockKey(id, number)
+		stored, err := s.large.put(key, data)
+		if err != nil {
+			return err
+		}
+		return table.Set(key, stored)
+	}
 	totals := runTotals{FirstLead: lead(from.item), Latest: Always}
 	var data, fences, last []byte
 	for number, more := uint32(0), true; more; number++ {
@@ -167,12 +186,12 @@ func writeBlocks(ctx context.Context, table *sstable.Writer, id uint64, from *Cu
 		}
 		last = data[lastStart:]
 		totals.Bytes, totals.LastLead = totals.Bytes+int64(len(data)), lead(last)
-		if err := table.Set(blockKey(id, number), data); err != nil {
+		if err := put(number, data); err != nil {
 			return err
 		}
 	}
 	summary, err := binary.Append(nil, binary.BigEndian, totals)
-	return errors.Join(err, from.Err(), table.Set(blockKey(id, summaryBlock), append(summary, fences...)))
+	return errors.Join(err, from.Err(), put(summaryBlock, append(summary, fences...)))
 }
 
 // separator returns the shortest prefix of next that is above the smaller previous.
@@ -198,7 +217,11 @@ func release(runs []*run) error {
 }
 
 func (s *Store) removeRun(id uint64) error {
-	return s.db.Excise(context.Background(), pebble.KeyRange{Start: blockKey(id, 0), End: blockKey(id+1, 0)})
+	keys := pebble.KeyRange{Start: blockKey(id, 0), End: blockKey(id+1, 0)}
+	if err := s.db.Excise(context.Background(), keys); err != nil {
+		return err
+	}
+	return s.large.remove(keys.Start, keys.End)
 }
 
 // removeRunsExcept removes the runs that a crash left unnamed, and learns the highest id.

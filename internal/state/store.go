@@ -55,6 +55,7 @@ type Store struct {
 	options *pebble.Options
 	staging string
 	cache   blockCache
+	large   largeFiles
 	lastRun atomic.Uint64
 
 	sets        map[string]*Set
@@ -126,6 +127,9 @@ func (s *Store) recover() error {
 		return err
 	}
 	if err := os.Mkdir(s.staging, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err := s.large.open(filepath.Join(s.dir, "large"), s.db); err != nil {
 		return err
 	}
 	encoded, err := s.get(nil, []byte{spaceManifest})
@@ -245,7 +249,7 @@ func (s *Store) Discard(chosen func(name string) bool) {
 }
 
 // DiskBytes is the size of the folder.
-func (s *Store) DiskBytes() int64 { return int64(s.db.Metrics().DiskSpaceUsage()) }
+func (s *Store) DiskBytes() int64 { return int64(s.db.Metrics().DiskSpaceUsage()) + s.large.bytes() }
 
 // Reclaim starts to give the disk back the room of what has been trimmed, which otherwise waits for more writes.
 func (s *Store) Reclaim() error {

@@ -1,0 +1,73 @@
+package state
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestLargeValuesAreFilesThatGoWithTheirKeys(t *testing.T) {
+	dir := t.TempDir()
+	store, err := Open(dir, 8<<20)
+	must(t, err)
+	defer func() { must(t, store.Close()) }()
+	value := func(b byte) []byte { return bytes.Repeat([]byte{b}, largeValue+1) }
+	files := func(want int) []string {
+		t.Helper()
+		names, _ := filepath.Glob(filepath.Join(dir, "large", "*"))
+		if size := store.DiskBytes(); len(names) != want || size < int64(want*largeValue) {
+			t.Fatalf("%d files of %d bytes, not %d", len(names), size, want)
+		}
+		return names
+	}
+	read := func(visited func()) (found []byte, err error) {
+		cursor := store.Set("s").Cursor()
+		for cursor.Scan(); cursor.Next(); {
+			found = append(found, cursor.Item()[largeValue])
+		}
+		err = store.Queue("q").Read(0, 9, func(_ uint64, item []byte) error {
+			if visited(); !bytes.Equal(item, value(item[0])) {
+				t.Error("a value has changed")
+			}
+			found = append(found, item[0])
+			return nil
+		})
+		return found, errors.Join(cursor.Err(), err)
+	}
+	for group, b := range []byte("abc") {
+		store.Set("s").Add(nil, value(b), 1)
+		must(t, store.Queue("q").Append(uint64(group), value(b)))
+		if b < 'c' {
+			must(t, store.Commit([]byte("m")))
+		}
+	}
+	must(t, store.Spill())
+	files(6)
+	must(t, store.Close())
+	store, err = Open(dir, 8<<20)
+	must(t, err)
+	must(t, store.Queue("q").Truncate(1))
+	names := files(4)
+	if found, err := read(func() {}); string(found) != "abab" || err != nil {
+		t.Fatalf("after a crash: %q, %v", found, err)
+	}
+	if found, err := read(func() { must(t, store.Queue("q").Trim(1)) }); string(found) != "aba" || err != nil {
+		t.Fatalf("with the queue trimmed under its reader: %q, %v", found, err)
+	}
+	files(2)
+	for _, damage := range []func() error{
+		func() error { return os.Truncate(names[0], largeValue) },
+		func() error { return os.Truncate(names[0], 1) },
+		func() error { return os.Remove(names[0]) },
+	} {
+		must(t, damage())
+		if _, err := read(func() {}); !errors.As(err, new(*DamagedError)) {
+			t.Errorf("damage gave %v", err)
+		}
+	}
+	store.Clear()
+	must(t, store.Commit([]byte("m")))
+	files(0)
+}
