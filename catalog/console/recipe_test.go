@@ -141,15 +141,17 @@ func TestEachTypeOfConnectionIsSpelled(t *testing.T) {
 		"hbase":         {"address=zk:2181&znode=/h", "zookeeper: [\"zk:2181\"]\n    znode: \"/h\""},
 		"elasticsearch": {"address=https://es:9200&user=u&password=DB_PASSWORD", `url: "https://u:${DB_PASSWORD}@es:9200"`},
 		"iceberg":       {"address=/lake/c.db&warehouse=/lake/${x}", "url: \"sqlite:/lake/c.db\"\n    warehouse: \"/lake/$${x}\""},
+		"iceberg on S3": {"address=https://lake:8181&warehouse=s3://b/w&token=TOKEN&access_key=id&secret_key=KEY", "token: \"${TOKEN}\"\n    access_key: id\n    secret_key: \"${KEY}\""},
 	}
-	for _, form := range connectionForms {
-		answers, err := url.ParseQuery("name=one&" + cases[form.kind][0])
+	for name, c := range cases {
+		form := connectionForms[slices.IndexFunc(connectionForms, func(f connectionForm) bool { return strings.HasPrefix(name, f.kind) })]
+		answers, err := url.ParseQuery("name=one&" + c[0])
 		if err != nil {
 			t.Fatal(err)
 		}
 		questions, file := form.read(answers.Get)
-		if !strings.Contains(file, cases[form.kind][1]) {
-			t.Errorf("%s: no %s in\n%s%+v", form.kind, cases[form.kind][1], file, questions)
+		if !strings.Contains(file, c[1]) {
+			t.Errorf("%s: no %s in\n%s%+v", form.kind, c[1], file, questions)
 		}
 		if _, err := topology.Parse("c.yaml", []byte(file+"name: t\n"), func(string) (string, bool) { return "secret", true }); err != nil {
 			t.Errorf("%v, in:\n%s", err, file)

@@ -34,23 +34,29 @@ type connectionForm struct {
 type answers map[string]string
 
 var (
-	namePattern    = regexp.MustCompile(`^\w[\w-]{0,62}$`)
-	hostPattern    = regexp.MustCompile(`^[\w.:\[\]-]+$`)
-	hostsPattern   = regexp.MustCompile(`^[\w.:\[\]-]+([, ]+[\w.:\[\]-]+)*$`)
-	webPattern     = regexp.MustCompile(`^https?://[^@\s$]+$`)
-	absolutePath   = regexp.MustCompile(`^/`)
-	secretsPattern = regexp.MustCompile(`^([A-Z_][A-Z0-9_]*|/[^{}]+)$`)
+	namePattern      = regexp.MustCompile(`^\w[\w-]{0,62}$`)
+	hostPattern      = regexp.MustCompile(`^[\w.:\[\]-]+$`)
+	hostsPattern     = regexp.MustCompile(`^[\w.:\[\]-]+([, ]+[\w.:\[\]-]+)*$`)
+	webPattern       = regexp.MustCompile(`^https?://[^@\s$]+$`)
+	catalogPattern   = regexp.MustCompile(`^(/|(glue(:[\w:/-]+)?|(https?|thrift)://[^@?\s$]+)$)`)
+	warehousePattern = regexp.MustCompile(`^(/|[^@?\s]+$)`)
+	absolutePath     = regexp.MustCompile(`^/`)
+	secretsPattern   = regexp.MustCompile(`^([A-Z_][A-Z0-9_]*|/[^{}]+)$`)
 )
 
 var (
 	askName = question{Name: "name", Label: "Name", Required: true, Help: "Views call its tables NAME.table.",
 		pattern: namePattern, wanted: "Use up to 63 letters, digits, _ and -."}
 	askUser     = question{Name: "user", Label: "User"}
-	askPassword = question{Name: "password", Label: "Where the password is", Example: "DB_PASSWORD or /run/secrets/db",
-		Help:    "Not the password itself: the name of an environment variable, or the path of a file, that the catalog and the workers have.",
-		pattern: secretsPattern, wanted: "Give a variable's name in capitals, or a path that starts with /. The catalog stores no passwords."}
-	askTLS = question{Name: "tls", Label: "TLS", Options: []string{"off", "on"}}
+	askPassword = askSecret("password", "Where the password is")
+	askTLS      = question{Name: "tls", Label: "TLS", Options: []string{"off", "on"}}
 )
+
+func askSecret(name, label string) question {
+	return question{Name: name, Label: label, Example: "DB_PASSWORD or /run/secrets/db",
+		Help:    "Not the secret itself: the name of an environment variable, or the path of a file, that the catalog and the workers have.",
+		pattern: secretsPattern, wanted: "Give a variable's name in capitals, or a path that starts with /. The catalog stores no passwords."}
+}
 
 func askHost(example string) question {
 	return question{Name: "address", Label: "Address", Example: example, Required: true, pattern: hostPattern, wanted: "Give only HOST:PORT."}
@@ -89,7 +95,7 @@ var connectionForms = []connectionForm{
 			fields = append(fields, "tls: true")
 		}
 		if a["user"] != "" {
-			fields = append(fields, "sasl:", "  mechanism: "+a["mechanism"], "  user: "+yamlText(a["user"]), "  password: "+yamlScalar(a.secret()))
+			fields = append(fields, "sasl:", "  mechanism: "+a["mechanism"], "  user: "+yamlText(a["user"]), "  password: "+yamlScalar(a.secret("password")))
 		}
 		return fields
 	}},
@@ -105,17 +111,28 @@ var connectionForms = []connectionForm{
 	{"elasticsearch", []question{askURL("address", "URL", "http://search:9200", true), askUser, askPassword}, func(a answers) []string {
 		return []string{"url: " + yamlScalar(strings.Replace(a["address"], "://", "://"+a.account(), 1))}
 	}},
-	{"iceberg", []question{askPath("address", "The catalog's SQLite file", "/data/lake/catalog.db", true), askPath("warehouse", "Warehouse folder", "/data/lake", false)},
-		func(a answers) []string {
-			return append([]string{"url: " + yamlText("sqlite:"+a["address"])}, a.optional("warehouse")...)
-		}},
+	{"iceberg", []question{
+		{Name: "address", Label: "Catalog", Example: "https://lake:8181", Required: true, Help: "A REST catalog's URL, glue, thrift://HOST:PORT for Hive, or the path of a SQLite file.",
+			pattern: catalogPattern, wanted: "Give a URL without a user or password, glue, or a path that starts with /."},
+		{Name: "warehouse", Label: "Warehouse", Example: "s3://bucket/lake or /data/lake",
+			pattern: warehousePattern, wanted: "Give a path that starts with /, an s3:// URL without keys, or a REST catalog's name for it."},
+		askSecret("token", "Where the catalog's token is"), askURL("endpoint", "S3 server, unless Amazon's", "http://s3:9000", false), {Name: "region", Label: "Region"},
+		{Name: "access_key", Label: "Access key's id"}, askSecret("secret_key", "Where that key's secret is"),
+	}, func(a answers) []string {
+		address := a["address"]
+		if strings.HasPrefix(address, "/") {
+			address = "sqlite:" + address
+		}
+		return slices.Concat([]string{"url: " + yamlText(address)}, a.optional("warehouse"), a.optionalSecret("token"),
+			a.optional("endpoint"), a.optional("region"), a.optional("access_key"), a.optionalSecret("secret_key"))
+	}},
 }
 
 func percentEncoded(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
-// secret is a reference to the password, or empty.
-func (a answers) secret() string {
-	switch place := a["password"]; {
+// secret is a reference to the one that an answer places, or empty.
+func (a answers) secret(name string) string {
+	switch place := a[name]; {
 	case place == "":
 		return ""
 	case strings.HasPrefix(place, "/"):
@@ -127,7 +144,7 @@ func (a answers) secret() string {
 
 // account is what stands before a URL's host.
 func (a answers) account() string {
-	account := strings.TrimSuffix(percentEncoded(a["user"])+":"+a.secret(), ":")
+	account := strings.TrimSuffix(percentEncoded(a["user"])+":"+a.secret("password"), ":")
 	if account == "" {
 		return ""
 	}
@@ -147,6 +164,13 @@ func (a answers) optional(name string) []string {
 		return nil
 	}
 	return []string{name + ": " + yamlText(a[name])}
+}
+
+func (a answers) optionalSecret(name string) []string {
+	if a[name] == "" {
+		return nil
+	}
+	return []string{name + ": " + yamlScalar(a.secret(name))}
 }
 
 // read returns the form's questions with their answers, and the file that they make unless one is wrong.
