@@ -128,9 +128,7 @@ func (r Report) conditions(visit func(name, part string, holds bool, summary fun
 		breach(part, label, s.Stale(), s.LagSeconds, s.FreshnessSeconds)
 		stall(part, label, s.Condition, s.Stalled)
 		visit(ResyncHeld, part, s.Held != nil, func() string { return fmt.Sprintf("the resync of %s %s", label, s.Held) })
-		if s.Verification != nil {
-			visit(VerificationFailed, part, s.Verification.Failed(), func() string { return s.Verification.Summary(label) })
-		}
+		visit(VerificationFailed, part, s.Verification.Failed(), func() string { return s.Verification.Summary(label) })
 		if s.Upkeep != nil {
 			visit(IcebergMaintenanceBehind, part, s.Upkeep.Behind, func() string {
 				if s.Upkeep.Failures > 0 {
