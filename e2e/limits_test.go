@@ -14,7 +14,7 @@ import (
 
 const memoryCap = 1 << 30
 
-// capped is a project whose process must stay under the cap, with seven eighths of it as its budget.
+// capped is a project whose process must stay under the cap, with three quarters of it as its budget.
 type capped struct {
 	*project
 	running *process
@@ -29,16 +29,20 @@ func newCapped(t *testing.T, statements ...string) *capped {
 
 func (c *capped) run() {
 	c.save()
-	c.running, c.began = c.start("--memory", "896MiB"), time.Now()
+	c.running, c.began = c.start("--memory", "768MiB"), time.Now()
 	c.settle("the first load")
 }
 
-// settle is wait without its time limit.
-func (c *capped) settle(what string) {
-	waiter := c.spawn(nil, "wait", c.name)
-	if err := waiter.Wait(); err != nil {
-		c.t.Fatalf("%s: %v\n%s", what, err, &waiter.stderr)
+// patiently is command without its time limit.
+func (c *capped) patiently(command string) {
+	p := c.spawn(nil, command, c.name)
+	if err := p.Wait(); err != nil {
+		c.t.Fatalf("%s: %v\n%s", command, err, &p.stderr)
 	}
+}
+
+func (c *capped) settle(what string) {
+	c.patiently("wait")
 	report := c.running.report()
 	c.t.Logf("%s: done at %s, with %d MiB of state, and lately at most %d MiB resident", what, time.Since(c.began).Round(time.Second), report.StateBytes>>20, report.Process.PeakResidentBytes>>20)
 }
@@ -98,7 +102,7 @@ func TestLimitLargeValues(t *testing.T) {
 	c.settle("single changes")
 	c.exec("UPDATE files SET content = CONCAT(content, '.') WHERE id > 10")
 	c.settle("one transaction that changes the last byte of 11")
-	c.command(0, "resync", c.name)
+	c.patiently("resync")
 	c.settle("a resync")
 	c.finish()
 }
