@@ -71,6 +71,9 @@ tasks:
 
   lint:
     desc: Lint all code, or the Go packages named after --
+    env:
+      # Cached findings name files by full path, so two checkouts cannot share them.
+      GOLANGCI_LINT_CACHE: "{{.ROOT_DIR}}/bin/lint-cache"
     cmds:
       - "{{.WITH}} ruff -- ruff check --config tools/ruff.toml"
       - "{{.WITH}} ruff -- ruff format --config tools/ruff.toml --diff --quiet"
