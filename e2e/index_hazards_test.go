@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -28,6 +29,9 @@ import (
 type picker struct {
 	refusing      atomic.Bool
 	inside, whole atomic.Int64
+	// lastAt is when it last refused, in Unix milliseconds. backedOff says that a retry has waited ten times as long as the first does.
+	lastAt    atomic.Int64
+	backedOff atomic.Bool
 }
 
 func (p *posts) behindPicker(id string) *picker {
@@ -44,6 +48,10 @@ func (p *posts) behindPicker(id string) *picker {
 			r.Body = io.NopCloser(bytes.NewReader(body))
 			forward.ServeHTTP(w, r)
 			return
+		}
+		now := time.Now().UnixMilli()
+		if last := k.lastAt.Swap(now); last != 0 && now-last > 1000 {
+			k.backedOff.Store(true)
 		}
 		if len(pairs) == 1 && k.inside.Load() > k.whole.Load() {
 			k.whole.Add(1)
@@ -117,6 +125,7 @@ func TestAKeyThatIsPushedBackHoldsItsOffsetThroughARebalance(t *testing.T) {
 		}
 	}
 	wantHeld()
+	testenv.Eventually(t, "retries to slow down", k.backedOff.Load)
 
 	p.ask(0, "threads", "press", "--min", "2", "--max", "2")
 	first.awaitIndex("fewer threads", func(x status.Index) bool { return x.Threads == 2 })

@@ -9,9 +9,9 @@ import (
 	"millrace/connectors/connectortest"
 )
 
-func TestContract(t *testing.T) {
+func testContract(t *testing.T, open func(*testing.T) *lake) {
 	connectortest.Sink(t, connectortest.Subject{Bags: true, NewStore: func(t *testing.T) connectortest.Store {
-		l := newLake(t)
+		l := open(t)
 		return connectortest.Store{
 			Open: func(layout connectors.Layout) connectors.Sink {
 				config := l.Config
@@ -27,3 +27,5 @@ func TestContract(t *testing.T) {
 		}
 	}})
 }
+
+func TestContract(t *testing.T) { testContract(t, func(t *testing.T) *lake { return newLake(t) }) }

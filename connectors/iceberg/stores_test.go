@@ -12,10 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	ice "github.com/apache/iceberg-go"
-
 	"millrace/connectors"
-	"millrace/connectors/connectortest"
 	"millrace/internal/status"
 	"millrace/internal/testenv"
 )
@@ -62,22 +59,7 @@ func isCommit(r *http.Request) bool {
 
 func TestContractWithRESTAndS3(t *testing.T) {
 	t.Parallel()
-	connectortest.Sink(t, connectortest.Subject{Bags: true, NewStore: func(t *testing.T) connectortest.Store {
-		l := restLake(t)
-		return connectortest.Store{
-			Open: func(layout connectors.Layout) connectors.Sink {
-				config := l.Config
-				config.CacheDir = t.TempDir()
-				sink, err := Open(config, layout)
-				must(t, err)
-				return sink
-			},
-			Plant: func(connectors.Layout) {
-				l.createForeign(itemSchema(ice.PrimitiveTypes.Int64))
-				l.appendForeign(`[{"id": 7, "name": "planted"}]`)
-			},
-		}
-	}})
+	testContract(t, func(t *testing.T) *lake { return restLake(t) })
 }
 
 // wantWorkingCatalog takes a table through its life, and reads it back in every way.

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -127,17 +126,27 @@ func (l *largeFiles) get(spare, key, stored []byte) ([]byte, error) {
 	return value, nil
 }
 
-// remove removes the files of the keys from lower up to upper, which Pebble must no longer have.
-func (l *largeFiles) remove(lower, upper []byte) error {
+// between lists the keys from lower up to upper that have a file.
+func (l *largeFiles) between(lower, upper []byte) (keys []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for name := range l.sizes {
-		if key := []byte(name); bytes.Compare(key, lower) >= 0 && bytes.Compare(key, upper) < 0 {
-			if err := os.Remove(l.path(key)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-			delete(l.sizes, name)
+	for key := range l.sizes {
+		if key >= string(lower) && key < string(upper) {
+			keys = append(keys, key)
 		}
+	}
+	return keys
+}
+
+// remove removes the files of the keys from lower up to upper, which Pebble must no longer have.
+func (l *largeFiles) remove(lower, upper []byte) error {
+	for _, key := range l.between(lower, upper) {
+		if err := os.Remove(l.path([]byte(key))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		l.mu.Lock()
+		delete(l.sizes, key)
+		l.mu.Unlock()
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (q *Queue) Trim(last uint64) error { return q.remove(q.key(0), q.key(last+1
 
 func (q *Queue) remove(lower, upper []byte) error {
 	// A crash must not bring back a key whose file is gone.
-	if err := q.store.db.DeleteRange(lower, upper, &pebble.WriteOptions{Sync: q.store.large.bytes() > 0}); err != nil {
+	if err := q.store.db.DeleteRange(lower, upper, &pebble.WriteOptions{Sync: len(q.store.large.between(lower, upper)) > 0}); err != nil {
 		return err
 	}
 	return q.store.large.remove(lower, upper)
