@@ -43,4 +43,9 @@ sinks:
 	if keys := p.cache.Keys(t.Context(), "item:*").Val(); len(keys) != 1 || keys[0] != "item:6" || running.source().Dead > 0 {
 		t.Errorf("the keys are %v, and the source is %+v", keys, running.source())
 	}
+
+	must(t, p.cache.HSet(t.Context(), "total", "n", 9).Err())
+	must(t, p.cache.HSet(t.Context(), "item:5", "id", 5).Err())
+	contains(t, p.command(3, "verify", p.name).stdout.String(), "store/total: 1 rows, 1 differing (compared with the state", "extra     item:5")
+	contains(t, p.command(0, "verify", p.name, "--repair").stdout.String(), "store/total: 1 rows, 1 repaired", "store/items: 1 rows, 1 repaired")
 }

@@ -97,7 +97,7 @@ sinks:
 	if rows := testenv.ReadIceberg(t, p.catalog(), "ads.clicks"); len(rows) != 1 || *rows[0]["trace"] != "t1" {
 		t.Errorf("the lake holds %v", rows)
 	}
-	contains(t, p.command(0, "verify", topologyName).stdout.String(), "store/cached: not verified: no one MySQL session can answer priced, since it reads the Kafka table bus.prices", "store/slots: 2 rows, no difference")
+	contains(t, p.command(0, "verify", topologyName).stdout.String(), "no difference (compared with the state", "store/slots: 2 rows, no difference")
 
 	testenv.Eventually(t, "the table's group to have its offset", func() bool {
 		offsets, err := broker.Admin.FetchOffsets(t.Context(), "millrace.store.prices")

@@ -84,4 +84,10 @@ func TestVerifyPrintsExactlyTheWrongKeys(t *testing.T) {
 
 	p.command(0, "run", p.file(), "--once", "--resnapshot")
 	p.verify()
+
+	t.Log("Iceberg is mended while it runs")
+	p.startLive()
+	p.exec("SET sql_log_bin = 0", "UPDATE stock SET units = 1 WHERE units = 4242", "DELETE FROM stock WHERE sku = 'new'", "INSERT INTO stock VALUES ('north', 'newer', 1)")
+	contains(t, p.command(0, "verify", topologyName+"/stock_lake", "--repair").stdout.String(), "3 repaired, no difference left")
+	p.compare(p.sinks[2])
 }

@@ -24,7 +24,8 @@ func newVerify() *cobra.Command {
 		Short: "Compare each sink with MySQL's own answer, and each index with HBase, while both change",
 		Long: `TARGET is a file, or NAME[/SINK] of a running topology. A file is verified from here, and needs no
 running process; a name is verified by the process that runs it. Exits 3 if any key differs.
-A sink whose view MySQL cannot answer, such as one over a topic, is named as not verified and fails nothing.`,
+A view that MySQL cannot answer, such as one over a topic, is computed from the state of its running topology.
+If it is not running, or the view forgets, the sink is named as not verified and fails nothing.`,
 		Args: cobra.ExactArgs(1),
 	}
 	client, asJSON := clientFlags(cmd), jsonFlag(cmd)
@@ -136,13 +137,16 @@ func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, source string) {
 		if v.Undecided > 0 {
 			summary += fmt.Sprintf(", %d undecided because they never rested", v.Undecided)
 		}
+		source := source
+		switch {
+		case v.Index:
+			source = "HBase"
+		case v.AgainstState:
+			source, summary = "the state", summary+" (compared with the state, as no source can answer the view)"
+		}
 		cmd.Printf("%s/%s: %s rows, %s\n", v.Topology, v.Sink, humanize.Comma(v.Rows), summary)
 		if v.Unrepaired != "" {
 			cmd.Printf("  not repaired: %s\n", harmless(v.Unrepaired))
-		}
-		source := source
-		if v.Index {
-			source = "HBase"
 		}
 		for _, finding := range v.Findings {
 			cmd.Printf("  %-9s %s%s\n", finding.Kind, printable(finding.Key), explain(finding, source))

@@ -28,7 +28,7 @@ func (o *sinkOpener) keepDeleted(planned planner.Sink, layout *connectors.Layout
 	return layout.KeepDeleted
 }
 
-// guarded returns a sink with its max_delete and its schedule. A topology's schedule passes over views that no source can answer.
+// guarded returns a sink with its max_delete and its schedule. A topology's schedule passes over views that cannot be verified.
 func (o *sinkOpener) guarded(planned planner.Sink, target reconcile.Target) pipeline.Sink {
 	declared, view := planned.Declared, planned.View
 	sink := pipeline.Sink{
@@ -37,10 +37,10 @@ func (o *sinkOpener) guarded(planned planner.Sink, target reconcile.Target) pipe
 	}
 	switch {
 	case declared.Verify.Every == 0:
-	case o.answerable(view):
+	case o.verifiable(view):
 		sink.VerifyEvery = declared.Verify.Every
 	case declared.Verify.At != topology.Pos{}:
-		o.problems.Add(declared.Verify.At, "no one MySQL session can answer %s, since %s; remove verify from this sink", view.Name, o.whyUnanswerable(view))
+		o.problems.Add(declared.Verify.At, "the state does not keep all rows of %s, so there is nothing to compare the sink with; remove verify from it", view.Name)
 	}
 	return sink
 }

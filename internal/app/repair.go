@@ -74,7 +74,7 @@ func (k keeper) verify(ctx context.Context, wanted, repair func(sink string) boo
 func (k keeper) compare(ctx context.Context, wanted func(sink string) bool) ([]api.Verdict, error) {
 	return k.job.verify(ctx, wanted, func(ctx context.Context, sink string) error {
 		return k.task.Wait(ctx, func(name string) bool { return name == sink })
-	})
+	}, k.task)
 }
 
 // mend resyncs the sinks of some verdicts, and brings those up to date.

@@ -11,6 +11,7 @@ import (
 	"millrace/internal/app/api"
 	"millrace/internal/state"
 	"millrace/topology/planner"
+	"millrace/workers/pipeline"
 	"millrace/workers/reconcile"
 )
 
@@ -22,10 +23,11 @@ type CatchUp func(ctx context.Context, sink string) error
 // Verify compares the selected sinks with their source's own answer. A sink that cannot be
 // compared has Error or Skipped in its verdict. With no catchUp, it watches each sink's cursor instead.
 func (j *Job) Verify(ctx context.Context, target api.Target, catchUp CatchUp) ([]api.Verdict, error) {
-	return j.verify(ctx, target.Includes, catchUp)
+	return j.verify(ctx, target.Includes, catchUp, nil)
 }
 
-func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp CatchUp) (verdicts []api.Verdict, err error) {
+// verify lets the state of the task, if that is running, stand in for sources that cannot answer a view.
+func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp CatchUp, task *pipeline.Task) (verdicts []api.Verdict, err error) {
 	dir, err := os.MkdirTemp("", "millrace-verify-")
 	if err != nil {
 		return nil, err
@@ -41,9 +43,26 @@ func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp
 		}
 		verdict := api.Verdict{Topology: j.Topology.Name, Sink: sink.Name}
 		view := j.Planned.Sinks[i].View
-		if truth, found := j.witnessOf(ctx, view); !found {
+		v := reconcile.Verification{Target: sink.Target, CatchUp: func() error { return catchUp(ctx, sink.Name) }}
+		var err error
+		switch truth, found := j.witnessOf(ctx, view); {
+		case found && catchUp == nil:
+			watch := &cursorWatch{sink: sink.Sink, truth: truth}
+			v.CatchUp, v.Unhurried = func() error { return watch.catchUp(ctx) }, true
+			fallthrough
+		case found:
+			v.Rows, v.Head = truth.rows, truth.head
+		case task != nil && !view.Forgets:
+			v, err = task.Witness(ctx, sink.Name, v)
+			verdict.AgainstState = true
+		default:
 			verdict.Skipped = fmt.Sprintf("no one MySQL session can answer %s, since %s", view.Name, j.whyUnanswerable(view))
-		} else if verdict.Verdict, err = verifySink(ctx, sink.Name, sink.Target, truth, catchUp, store.Scratch()); err != nil {
+		}
+		if err == nil && verdict.Skipped == "" {
+			v.Target, v.Rows = withoutExpired(v.Target, v.Rows)
+			verdict.Verdict, err = reconcile.Verify(ctx, v, store.Scratch())
+		}
+		if err != nil {
 			verdict.Error = err.Error()
 		}
 		verdicts = append(verdicts, verdict)
@@ -51,10 +70,10 @@ func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp
 	return verdicts, errors.Join(ctx.Err(), store.Close())
 }
 
-// answerable reports whether a view has a witness.
-func (j *Job) answerable(view *planner.View) bool {
+// verifiable reports whether a view has a witness while it runs.
+func (j *Job) verifiable(view *planner.View) bool {
 	_, answers := j.sources[view.Source].(connectors.Database)
-	return answers || j.recomputable(view)
+	return answers || j.recomputable(view) || !view.Forgets
 }
 
 func (j *Job) whyUnanswerable(view *planner.View) string {
@@ -99,18 +118,6 @@ func (j *Job) witnessOf(ctx context.Context, view *planner.View) (w witness, fou
 	}, true
 }
 
-func verifySink(ctx context.Context, name string, target reconcile.Target, truth witness, catchUp CatchUp, scratch *state.Scratch) (reconcile.Verdict, error) {
-	unhurried := catchUp == nil
-	if unhurried {
-		catchUp = (&cursorWatch{sink: target.Sink, truth: truth}).catchUp
-	}
-	target, truth.rows = withoutExpired(target, truth.rows)
-	return reconcile.Verify(ctx, reconcile.Verification{
-		Target: target, Rows: truth.rows, Head: truth.head,
-		CatchUp: func() error { return catchUp(ctx, name) }, Unhurried: unhurried,
-	}, scratch)
-}
-
 // cursorWatch waits on a sink whose writer, if it has one, cannot be asked.
 type cursorWatch struct {
 	sink  connectors.Sink
@@ -125,7 +132,7 @@ const (
 )
 
 // catchUp also returns when the cursor stands still, since changes that leave a view alone do not move it.
-func (w *cursorWatch) catchUp(ctx context.Context, _ string) error {
+func (w *cursorWatch) catchUp(ctx context.Context) error {
 	reached, err := w.truth.target(ctx)
 	if err != nil {
 		return err

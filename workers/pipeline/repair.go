@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
+	"millrace/connectors"
 	"millrace/internal/status"
 	"millrace/workers/reconcile"
 )
@@ -164,4 +166,28 @@ func (t *Task) glimpse(ctx context.Context, box *outbox) (frozen frozenView, err
 		return t.commit()
 	})
 	return frozen, err
+}
+
+// Witness completes a verification of a sink, whose view does not forget, with the state in place of the source.
+func (t *Task) Witness(ctx context.Context, sink string, v reconcile.Verification) (reconcile.Verification, error) {
+	box := t.chosen(func(name string) bool { return name == sink })[0]
+	v.Head = func() (head connectors.Position, _ error) {
+		t.shared.look(func() { head = connectors.Position(strconv.FormatUint(box.last, 10)) })
+		return head, nil
+	}
+	v.Rows = func(yield func([]byte, int64) error) error {
+		frozen, err := t.glimpse(ctx, box)
+		if err == nil {
+			err = frozen.rows(ctx, box.View)(yield)
+		}
+		if frozen.sets != nil {
+			err = errors.Join(err, frozen.sets.Close())
+		}
+		return err
+	}
+	err := t.ask(ctx, func() error {
+		v.Spares = box.partial() || box.Layout.Append
+		return nil
+	})
+	return v, err
 }

@@ -22,6 +22,8 @@ type Verification struct {
 	CatchUp func() error
 	// Unhurried says that CatchUp may take a whole commit interval, so it is put off until a key differs.
 	Unhurried bool
+	// Spares says that a resync leaves rows which the view lacks, so those are no fault.
+	Spares bool
 }
 
 // The ways in which a key can be wrong.
@@ -131,7 +133,7 @@ func (v *verifier) round(ctx context.Context, first bool) (still bool, err error
 }
 
 func (v *verifier) agree(want, have holding) bool {
-	return want.equal(have) || have.count == 0 && v.Sink.Traits().Expires || v.comparison.isHistory(want, have)
+	return want.equal(have) || have.count == 0 && v.Sink.Traits().Expires || want.count == 0 && v.Spares || v.comparison.isHistory(want, have)
 }
 
 func (v *verifier) readAll(ctx context.Context) error {

@@ -31,6 +31,8 @@ type Verdict struct {
 	// Index says that Sink names one.
 	Index bool `json:"index,omitempty"`
 	reconcile.Verdict
+	// AgainstState says that no source can answer the view, so it was computed from millrace's copy of them.
+	AgainstState bool `json:"against_state,omitempty"`
 	// Error says why the sink could not be compared.
 	Error string `json:"error,omitempty"`
 	// Skipped says why there is nothing to compare the sink with.
