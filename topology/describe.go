@@ -7,8 +7,6 @@ import "slices"
 type section struct {
 	title   string
 	options []option
-	// later lists the fields that a later version will take.
-	later []string
 }
 
 // option describes one field.

@@ -38,16 +38,14 @@ type refusal struct {
 // allow says which sections describe the mapping, and reports every field that none of them has.
 func (m *mapping) allow(sections []*section, refusals ...refusal) {
 	m.sections = sections
-	var known, later []string
+	var known []string
 	for _, s := range sections {
 		for _, o := range s.options {
 			if !slices.Contains(known, o.name) {
 				known = append(known, o.name)
 			}
 		}
-		later = append(later, s.later...)
 	}
-	refusals = slices.Insert(refusals, 0, refusal{later, "is not supported in this version"})
 	for _, f := range m.entries {
 		name := f.name.Value
 		if slices.Contains(known, name) {

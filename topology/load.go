@@ -148,7 +148,7 @@ func (d *decoder) topology(top *mapping, t *Topology) {
 	if owner, ok := top.text("owner"); ok {
 		t.Owner = owner.Value
 	}
-	t.Zone, t.Notify = top.zone("timezone"), top.notify()
+	t.Zone, t.Notify, t.Placement = top.zone("timezone"), top.notify(), top.placement()
 	freshness, verify := top.duration("freshness"), top.verify(Verify{})
 	verify.At = Pos{}
 	d.topologyName, d.sessionZone = t.Name, t.Zone

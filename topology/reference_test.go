@@ -48,9 +48,6 @@ func fieldsPage() string {
 			}
 			fmt.Fprintf(&page, "| `%s` | %s | %s | %s |\n", o.name, spell(o.takes, &inner), fallback, o.meaning)
 		}
-		if s.later != nil {
-			fmt.Fprintf(&page, "\nNot supported in this version: %s.\n", codes(s.later))
-		}
 		pending = slices.Concat(inner, pending[1:])
 	}
 	return page.String()

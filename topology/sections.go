@@ -8,13 +8,16 @@ var (
 	columnsOption = option{name: "columns", takes: named(plain(aType)), example: "{id: bigint, name: varchar(64)}", meaning: "each column's MySQL type"}
 )
 
-var topSection = &section{title: "Top level", later: []string{"shards"}, options: []option{
+var topSection = &section{title: "Top level", options: []option{
 	{name: "version", takes: plain(aNumber), example: "1", meaning: "the version of this format, which is 1"},
 	{name: "name", takes: someText, example: "ad-inventory", meaning: "names the topology in commands, metrics and the state folder"},
 	{name: "owner", takes: someText, meaning: "who answers for the topology"},
 	{name: "freshness", takes: plain(aDuration), fallback: "1m", meaning: "the most that a sink may lag behind the source, beyond its own `commit` interval"},
 	{name: "verify", takes: someText.orFieldsOf(verifySection), otherwise: "never", meaning: "how often each sink is compared with its source"},
 	{name: "timezone", takes: someText, fallback: "UTC", meaning: "the views' session time zone: a name such as `Asia/Shanghai`, or an offset from `-13:59` to `+14:00`"},
+	{name: "shards", takes: plain(aNumber), fallback: "1", meaning: "into how many parts a [fleet](fleet.md) splits the views, up to 64"},
+	{name: "memory", takes: plain(aSize), fallback: "128MiB", meaning: "the budget of each of its tasks in a fleet, from `8MiB`"},
+	{name: "zone", takes: someText, otherwise: "any", meaning: "the `--zone` of the only workers of a fleet that may run it"},
 	{name: "notify", takes: listOf(fieldsOf(notifySection)), otherwise: "the owner's", meaning: "where alerts go"},
 	{name: "connections", takes: named(plain(aConnection)), meaning: "the servers to read and write, unless the [catalog](catalog.md) has them"},
 	{name: "views", takes: named(someText), meaning: "each view's SELECT"},

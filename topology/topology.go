@@ -17,6 +17,7 @@ type Topology struct {
 	Owner string
 	// Zone is the views' session time zone; time.UTC itself by default.
 	Zone        *time.Location
+	Placement   Placement
 	Notify      []client.Notify
 	Connections []Connection
 	Views       []View

@@ -42,6 +42,8 @@ type Report struct {
 	// Indexes has those that this process works on, and Announcers those that its gateway feeds.
 	Indexes    []Index     `json:"indexes,omitempty"`
 	Announcers []Announcer `json:"gateway,omitempty"`
+	// Task is set by the workers of a fleet, each of whose reports covers one.
+	Task *Task `json:"task,omitempty"`
 	// Process is shared by all the topologies that run in it.
 	Process *Process `json:"process,omitempty"`
 }
@@ -102,6 +104,9 @@ type Source struct {
 	// Snapshot has an entry for each table while they are being copied.
 	Snapshot []TableCopy `json:"snapshot,omitempty"`
 
+	// Exchange says that it is what a shard sends to the main task.
+	Exchange bool `json:"exchange,omitempty"`
+
 	// Topic says that the source is one. The rest is a topic's.
 	Topic bool `json:"topic,omitempty"`
 	// Pause says why it is paused.
@@ -142,6 +147,8 @@ type Sink struct {
 	LagRecords int64 `json:"lag_records"`
 	// CatchUpSeconds is 0 without lag, and nil while the lag is not shrinking.
 	CatchUpSeconds *float64 `json:"catch_up_seconds,omitempty"`
+	// Exchange says that it is no sink of the file's, but a shard's way to the main task.
+	Exchange bool `json:"exchange,omitempty"`
 	// FirstLoad says that it has not caught up with its view yet, and is on its way.
 	FirstLoad bool `json:"first_load,omitempty"`
 	Standing

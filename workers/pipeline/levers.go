@@ -41,7 +41,9 @@ func (l *levers) halted() bool { return l.removed || l.erasers > 0 || !l.pausedS
 
 // Outcome is what a lever did to one sink.
 type Outcome struct {
-	Sink  string       `json:"sink"`
+	Sink string `json:"sink"`
+	// Task is set in a fleet, where a sink may have an outcome from each shard.
+	Task  string       `json:"task,omitempty"`
 	State status.State `json:"state,omitempty"`
 	// Skipped says why it did nothing.
 	Skipped string `json:"skipped,omitempty"`

@@ -28,6 +28,8 @@ func (t Target) Includes(sink string) bool { return pipeline.Covers(t.Sink, sink
 type Verdict struct {
 	Topology string `json:"topology"`
 	Sink     string `json:"sink"`
+	// Task is set in a fleet, where a sink may have a verdict from each shard.
+	Task string `json:"task,omitempty"`
 	// Index says that Sink names one.
 	Index bool `json:"index,omitempty"`
 	reconcile.Verdict
