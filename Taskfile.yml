@@ -3,6 +3,10 @@ version: "3"
 # No task passes a compiler flag such as -race or -trimpath: each set of flags compiles every
 # dependency again, and iceberg-go alone takes five CPU-minutes.
 
+env:
+  # With cgo, Pebble takes its memory from the C allocator, which keeps what each thread has freed.
+  CGO_ENABLED: "0"
+
 vars:
   WITH: python3 tools/install.py
   TAGS: servers,killpoints

@@ -141,6 +141,22 @@ type Erasable interface {
 	Erase(ctx context.Context) error
 }
 
+// Shareable is a keyed Sink that several writers can keep together, each its own keys.
+type Shareable interface {
+	// CanShare and Share do no I/O. After Share, which precedes any other use, the sink is that writer's part alone.
+	// A Claim then also shuts out all writers of another Count that have a lower fence.
+	CanShare() bool
+	Share(Share)
+}
+
+// Share is one writer's part of a sink. Index counts from 0.
+type Share struct {
+	Index, Count int
+	// Column is one of the layout's Key. Owner returns a test, for one goroutine, of whether a row with some value there is in the part.
+	Column int
+	Owner  func() func(field []byte) bool
+}
+
 // Maintained is a Sink that tidies its store as it goes.
 type Maintained interface {
 	// Upkeep does no I/O, and may be called at any time from any goroutine.

@@ -50,7 +50,7 @@ func (r *reader) ask(ctx context.Context) {
 	hungry, hasFull := map[int32][]*partition{}, map[int32]bool{}
 	for _, p := range r.partitions {
 		switch {
-		case p.asked, p.err != nil && (!connectors.IsRetry(p.err) || now.Before(p.retryAt)):
+		case p.foreign, p.asked, p.err != nil && (!connectors.IsRetry(p.err) || now.Before(p.retryAt)):
 		case p.leader.broker < 0:
 			r.fail(ctx, p, kerr.LeaderNotAvailable)
 		case p.buffered >= share:

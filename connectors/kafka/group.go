@@ -31,7 +31,9 @@ func (s *Source) publish(ctx context.Context, stored func() connectors.Position)
 		}
 		var offsets kadm.Offsets
 		for partition, next := range at.next {
-			offsets.AddOffset(s.topic, int32(partition), next.offset, next.epoch)
+			if s.reads(partition) {
+				offsets.AddOffset(s.topic, int32(partition), next.offset, next.epoch)
+			}
 		}
 		if kadm.NewClient(s.client).CommitAllOffsets(ctx, s.table.Group, offsets) == nil {
 			committed, committedAt = at.next, time.Now()

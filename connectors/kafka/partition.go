@@ -15,6 +15,8 @@ import (
 type partition struct {
 	id     int32
 	leader leader
+	// foreign says that another shard reads it.
+	foreign bool
 
 	// next is where the position stands, and fetched where the next fetch begins. Between them lie
 	// batches, of which the first has been opened into records if open is set.
@@ -177,7 +179,7 @@ func (b *recordBatch) arrival(record *kgo.Record) time.Time {
 }
 
 // unfetched reports whether the leader may have committed records that are not here yet.
-func (p *partition) unfetched() bool { return !p.heard || p.fetched.offset < p.stable }
+func (p *partition) unfetched() bool { return !p.foreign && (!p.heard || p.fetched.offset < p.stable) }
 
 func (p *partition) unread() bool { return p.unfetched() || p.next.offset < p.fetched.offset }
 

@@ -170,7 +170,7 @@ func (r *reader) report(err error) {
 }
 
 func (r *reader) reached(stop position) bool {
-	return !slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.next.offset < stop.offset(int(p.id)) })
+	return !slices.ContainsFunc(r.partitions, func(p *partition) bool { return !p.foreign && p.next.offset < stop.offset(int(p.id)) })
 }
 
 // setLimits holds the partitions to the first stop that the last batch did not reach.
@@ -211,7 +211,9 @@ func (r *reader) emit(batch *connectors.Batch) error {
 	through := now
 	batch.CaughtUp = r.copyEnds == nil
 	for i, p := range r.partitions {
-		at.next[i] = p.next
+		if at.next[i] = p.next; p.foreign {
+			continue
+		}
 		batch.Behind += max(p.stable, p.fetched.offset) - p.next.offset
 		batch.CaughtUp = batch.CaughtUp && !p.unread() && p.err == nil && now.Sub(p.drainedAt) < staleAfter
 		through = earlier(through, p.through())

@@ -23,6 +23,8 @@ type Source struct {
 	topic    string
 	client   *kgo.Client
 	registry *registry
+	// shard of shards reads each partition whose number leaves that remainder.
+	shard, shards int
 	// current is the topic's id as it was last seen.
 	current atomic.Pointer[topicID]
 }
@@ -35,7 +37,7 @@ func Open(config Config, table Table) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{config: config, table: table, schema: schema, topic: table.topic()}
+	s := &Source{config: config, table: table, schema: schema, topic: table.topic(), shards: 1}
 	if s.registry, err = openRegistry(config, table); err != nil {
 		return nil, err
 	}
@@ -45,6 +47,22 @@ func Open(config Config, table Table) (*Source, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// Deal has the source read only one shard's partitions. It precedes any other use. Its positions
+// stay at the start of the others.
+func (s *Source) Deal(shard, shards int) { s.shard, s.shards = shard, shards }
+
+func (s *Source) reads(partition int) bool { return partition%s.shards == s.shard }
+
+// ownEnds makes 0 of the ends of other shards' partitions.
+func (s *Source) ownEnds(ends []int64) []int64 {
+	for partition := range ends {
+		if !s.reads(partition) {
+			ends[partition] = 0
+		}
+	}
+	return ends
 }
 
 // Close ends the source's connections.
@@ -66,7 +84,7 @@ func (s *Source) Head(ctx context.Context) (connectors.Position, error) {
 	if err != nil {
 		return "", err
 	}
-	return position{topic: l.topic, next: placesAt(ends)}.encode(), nil
+	return position{topic: l.topic, next: placesAt(s.ownEnds(ends))}.encode(), nil
 }
 
 // Retains compares a position with the start of each partition, so it does not see what compaction has removed.
@@ -100,7 +118,7 @@ func (s *Source) Backlog(ctx context.Context, from connectors.Position) (backlog
 		return backlog, err
 	}
 	ends, err := s.offsets(ctx, l, LogEnd, ReadCommitted)
-	for partition, end := range ends {
+	for partition, end := range s.ownEnds(ends) {
 		backlog.Records += max(end-at.offset(partition), 0)
 	}
 	backlog.None = err == nil && backlog.Records == 0

@@ -101,6 +101,7 @@ func (r *reader) firstPosition(ctx context.Context, l layout) (position, error) 
 func (r *reader) addPartition(at place) {
 	r.partitions = append(r.partitions, &partition{
 		id: int32(len(r.partitions)), next: at, fetched: at, limit: math.MaxInt64, activeAt: time.Now().Round(0),
+		foreign: !r.reads(len(r.partitions)),
 	})
 }
 

@@ -35,6 +35,8 @@ type Config struct {
 	SnapshotIfLost bool
 	// Databases has a glob for each in which a new table may be wanted.
 	Databases []string
+	// Commons is nil outside a fleet.
+	Commons *Commons
 }
 
 // TLS has the mysql client's modes. The files are PEM.

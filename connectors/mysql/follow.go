@@ -23,7 +23,13 @@ const (
 type input interface {
 	Buffered() bool
 	Await(patience time.Duration) (bool, error)
+	relayed() bool
+	// level reports whether the server had no more to send, and how long ago that was.
+	level() (age time.Duration, level bool)
 }
+
+func (*session) relayed() bool                { return false }
+func (*session) level() (time.Duration, bool) { return 0, true }
 
 // follower turns one connection's log into batches.
 type follower struct {
@@ -36,6 +42,8 @@ type follower struct {
 	head     binlog.Point
 	headTime time.Time
 	pastHead bool
+	// relaySoughtAt is when the journal last lacked the position.
+	relaySoughtAt time.Time
 
 	// due says that there is news, if only of the position, and dueSince when that was first noticed.
 	due                bool
@@ -49,15 +57,41 @@ type follower struct {
 }
 
 // follow reads the log until something fails.
-func (r *reading) follow(ctx context.Context, conn *session) error {
-	now, err := conn.clock()
-	if err != nil {
+func (r *reading) follow(ctx context.Context) error {
+	var f *follower
+	var start *relayStart
+	err := r.source.withOwn(ctx, func(conn *session) (err error) {
+		if f, err = r.newFollower(ctx, conn); err == nil {
+			start, err = r.findRelay(ctx, conn)
+		}
+		if err != nil || start != nil {
+			return err
+		}
+		if f.log, err = conn.dump(r.serverID, r.at.Point, r.at.gtids, r.watch.number); err != nil {
+			return err
+		}
+		f.input, f.relaySoughtAt = conn, time.Now()
+		return conn.explainDump(f.drain(ctx))
+	})
+	if err != nil || start == nil {
 		return err
 	}
-	f := &follower{reading: r, input: conn, server: conn.server, now: now, headTime: now()}
+	fetching, stop := context.WithCancel(ctx)
+	defer stop()
+	in := r.openRelay(fetching, start, f.server)
+	f.input, f.log = in, in.log
+	return r.source.explain(ctx, explainLog(f.drain(ctx)))
+}
+
+func (r *reading) newFollower(ctx context.Context, conn *session) (*follower, error) {
+	now, err := conn.clock()
+	if err != nil {
+		return nil, err
+	}
+	f := &follower{reading: r, server: conn.server, now: now, headTime: now()}
 	status, err := r.admit(ctx, conn)
 	if err != nil || !r.at.started() {
-		return cmp.Or(err, errReadAgain)
+		return nil, cmp.Or(err, errReadAgain)
 	}
 	if r.goal.File == "" || slices.ContainsFunc(r.at.Copy, func(c tableCopy) bool { return !c.Exact && !c.Pinned }) {
 		r.goal = status.end
@@ -65,11 +99,13 @@ func (r *reading) follow(ctx context.Context, conn *session) error {
 	if f.head = status.end; !r.txn.emitted || !r.txn.open {
 		r.counted = r.at.Point
 	}
-	if f.log, err = conn.dump(r.serverID, r.at.Point, r.at.gtids, r.watch.number); err != nil {
-		return err
-	}
+	return f, nil
+}
+
+// drain runs until something fails, and emits what came before that.
+func (f *follower) drain(ctx context.Context) error {
 	defer f.log.Close()
-	err = conn.explainDump(f.run(ctx))
+	err := f.run(ctx)
 	if isFinal(err) || ctx.Err() != nil {
 		return err
 	}
@@ -77,7 +113,7 @@ func (r *reading) follow(ctx context.Context, conn *session) error {
 	if f.due {
 		err = cmp.Or(f.flush(false), err)
 	}
-	r.interrupt()
+	f.interrupt()
 	return err
 }
 
@@ -100,6 +136,9 @@ func (f *follower) run(ctx context.Context) error {
 		if !f.log.Open && f.log.Created != 0 {
 			if err := f.arrive(); err != nil {
 				return err
+			}
+			if f.at.exact() && !f.txn.open && f.relayIsBack(ctx) {
+				return errReadAgain
 			}
 		}
 	}
@@ -156,9 +195,10 @@ func (f *follower) lull() error {
 			return err
 		}
 	}
-	caughtUp := f.pastHead && !f.log.Open
+	age, level := f.input.level()
+	caughtUp := level && f.pastHead && !f.log.Open
 	if caughtUp && f.idle {
-		f.through = max(f.through, now.UnixMicro())
+		f.through = max(f.through, now.Add(-age).UnixMicro())
 	}
 	return f.flush(caughtUp)
 }

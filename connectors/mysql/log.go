@@ -133,6 +133,10 @@ func (c *session) explainDump(err error) error {
 		}
 		return lost(fmt.Sprintf("the server cannot send its binary log from our position, which may have been purged: %v", err), "")
 	}
+	return explainLog(err)
+}
+
+func explainLog(err error) error {
 	if errors.Is(err, binlog.ErrUnreadable) {
 		return lost(err.Error(), "")
 	}

@@ -130,7 +130,7 @@ func (r *reading) attempt(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.source.withOwn(ctx, func(conn *session) error { return r.follow(ctx, conn) })
+	return r.follow(ctx)
 }
 
 // prepare works out what to watch, and gives up the tables that the position was not reached with in that way.

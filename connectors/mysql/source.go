@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -24,10 +23,7 @@ type Source struct {
 	// replica, if not nil, is where tables are copied from, and pace bounds the rows that are copied each second.
 	replica *Source
 	pace    *rate.Limiter
-
-	mu     sync.Mutex
-	idle   []*session
-	closed bool
+	*pool
 }
 
 var _ connectors.Database = (*Source)(nil)
@@ -37,7 +33,10 @@ func Open(config Config) *Source {
 	config.Timeout = cmp.Or(config.Timeout, 20*time.Second)
 	config.SnapshotWorkers = cmp.Or(config.SnapshotWorkers, 4)
 	config.SnapshotRangeRows = cmp.Or(config.SnapshotRangeRows, queuedPieces*connectors.BatchChanges)
-	s := &Source{config: config}
+	s := &Source{config: config, pool: &pool{}}
+	if config.Commons != nil {
+		s.pool = config.Commons.poolOf(config)
+	}
 	if rows := config.SnapshotRowsPerSecond; rows > 0 {
 		s.pace, s.config.SnapshotRangeRows = rate.NewLimiter(rate.Limit(rows), max(rows/10, 1)), min(config.SnapshotRangeRows, rows)
 	}
@@ -49,19 +48,13 @@ func Open(config Config) *Source {
 
 // Close closes the idle connections. Those of running calls close when the calls return.
 func (s *Source) Close() error {
-	s.mu.Lock()
-	s.closed = true
-	s.mu.Unlock()
-	if s.closeIdle(); s.replica != nil {
+	if s.config.Commons == nil {
+		s.close()
+	}
+	if s.replica != nil {
 		return s.replica.Close()
 	}
 	return nil
-}
-
-func (s *Source) closeIdle() {
-	for conn := s.takeIdle(); conn != nil; conn = s.takeIdle() {
-		conn.Close()
-	}
 }
 
 func (s *Source) connect(ctx context.Context) (*session, error) {
@@ -102,13 +95,7 @@ func (s *Source) with(ctx context.Context, use func(*session) error) error {
 	if err := conn.within(ctx, use); err != nil {
 		return s.explain(ctx, err)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed || len(s.idle) > s.config.SnapshotWorkers {
-		conn.Close()
-	} else {
-		s.idle = append(s.idle, conn)
-	}
+	s.keep(conn, s.config.SnapshotWorkers)
 	return nil
 }
 
@@ -133,15 +120,6 @@ func (c *session) within(ctx context.Context, use func(*session) error) error {
 		c.Close()
 	}
 	return err
-}
-
-func (s *Source) takeIdle() (conn *session) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last := len(s.idle) - 1; last >= 0 {
-		conn, s.idle = s.idle[last], s.idle[:last]
-	}
-	return conn
 }
 
 // Head implements connectors.Source.

@@ -51,12 +51,13 @@ func (s *Sink) Erase(ctx context.Context) error {
 		}
 	}
 	s.claimed.Store(false)
-	return s.classify(s.client.Del(ctx, s.recordKey).Err())
+	return s.eraseRecords(ctx)
 }
 
 func (s *Sink) deletesOfAll(ctx context.Context) iter.Seq2[connectors.Chunk, error] {
 	return func(yield func(connectors.Chunk, error) bool) {
 		for page, err := range s.storedKeys(ctx) {
+			page = s.keepShare(page)
 			chunk := make(connectors.Chunk, len(page))
 			for i, key := range page {
 				chunk[i] = connectors.Record{Key: []byte(key), Weight: -1}

@@ -42,15 +42,17 @@ func newKeys(template Template, layout connectors.Layout) (*keys, error) {
 	for _, delimiter := range k.delimiters {
 		k.suspect[string(delimiter)[0]] = true
 	}
-	k.pattern = template.pattern(func(i int) string {
-		if t := k.typeOf(i); !isString(t) {
-			return printedPattern(t)
-		}
-		return template.textPattern()
-	})
+	k.pattern = template.pattern(k.valuesOf)
 	var err error
 	k.own, err = regexp.Compile("^" + k.pattern + "$")
 	return k, err
+}
+
+func (k *keys) valuesOf(placeholder int) string {
+	if t := k.typeOf(placeholder); !isString(t) {
+		return printedPattern(t)
+	}
+	return k.template.textPattern()
 }
 
 func (k *keys) typeOf(placeholder int) *row.Type {

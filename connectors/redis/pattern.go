@@ -10,10 +10,17 @@ import (
 )
 
 // pattern returns a regular expression for the template's keys, given one for each placeholder's values.
-func (t Template) pattern(values func(placeholder int) string) string {
+func (t Template) pattern(values func(placeholder int) string) string { return t.capturing(-1, values) }
+
+// capturing is pattern, with one placeholder as its only group.
+func (t Template) capturing(captured int, values func(placeholder int) string) string {
 	pattern := regexp.QuoteMeta(t.literals[0])
 	for i, literal := range t.literals[1:] {
-		pattern += "(?:" + nullInKey + "|" + values(i) + ")" + regexp.QuoteMeta(literal)
+		group := "(?:"
+		if i == captured {
+			group = "("
+		}
+		pattern += group + nullInKey + "|" + values(i) + ")" + regexp.QuoteMeta(literal)
 	}
 	return pattern
 }

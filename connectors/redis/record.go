@@ -31,6 +31,7 @@ type record struct {
 	cursor connectors.Cursor
 	// evicted is 0 where the record lacks evictedField.
 	evicted int64
+	shards  int
 }
 
 // claimScript takes the record over if its owner and fence are still the ones that were read.
@@ -44,9 +45,13 @@ if stored[1] ~= owner then redis.call('HSET', record, 'cursor', '{}') end
 return 1`)
 
 func (s *Sink) readRecord(ctx context.Context) (record, error) {
+	return s.readRecordAt(ctx, s.recordKey)
+}
+
+func (s *Sink) readRecordAt(ctx context.Context, key string) (record, error) {
 	// On a cluster the hash has thousands of other fields.
-	names := []string{"owner", "fence", "stamp", "cursor", evictedField}
-	values, err := s.client.HMGet(ctx, s.recordKey, names...).Result()
+	names := []string{"owner", "fence", "stamp", "cursor", evictedField, shardsField}
+	values, err := s.client.HMGet(ctx, key, names...).Result()
 	if err != nil && !isWrongType(err) {
 		return record{}, s.classify(err)
 	}
@@ -62,10 +67,11 @@ func (s *Sink) readRecord(ctx context.Context) (record, error) {
 	fence, err := strconv.ParseUint(fields["fence"], 10, 64)
 	stored := record{owner: fields["owner"], fence: connectors.Fence(fence), stamp: fields["stamp"]}
 	stored.evicted, _ = strconv.ParseInt(fields[evictedField], 10, 64)
+	stored.shards, _ = strconv.Atoi(fields[shardsField])
 	if errors.Join(err, json.Unmarshal([]byte(fields["cursor"]), &stored.cursor)) != nil || stored.stamp == "" {
 		return record{}, &connectors.SetupError{
-			Cause:  fmt.Sprintf("the key %q in %s is not a record that millrace wrote", s.recordKey, s.server()),
-			Remedy: fmt.Sprintf("run DEL %q there, and set adopt: true on the sink", s.recordKey),
+			Cause:  fmt.Sprintf("the key %q in %s is not a record that millrace wrote", key, s.server()),
+			Remedy: fmt.Sprintf("run DEL %q there, and set adopt: true on the sink", key),
 		}
 	}
 	return stored, nil
@@ -92,6 +98,15 @@ func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cu
 		switch {
 		case err != nil:
 			return connectors.Cursor{}, err
+		case stored.shards > 0 || s.share != nil:
+			own, err := s.claimShare(ctx, stored, fence)
+			if err != nil {
+				return connectors.Cursor{}, err
+			}
+			if own != nil {
+				return s.hold(ctx, *own)
+			}
+			continue
 		case stored.fence > fence:
 			return connectors.Cursor{}, &connectors.FencedError{By: stored.fence}
 		case stored.stamp != "" && stored.fence == fence && stored.owner == s.layout.Owner:
@@ -157,7 +172,7 @@ func (s *Sink) commitFields(ctx context.Context, to connectors.Cursor, fields ..
 func (s *Sink) readOwnRecord(ctx context.Context) (record, error) {
 	const remedy = "give the sink another key prefix, or set adopt: true to let it overwrite and delete such keys"
 	if s.layout.Adopt {
-		return s.readRecord(ctx)
+		return s.readRecordAt(ctx, s.sinkKey)
 	}
 	stored, owner, key, err := s.readOwner(ctx)
 	switch {
@@ -177,7 +192,7 @@ func (s *Sink) readOwnRecord(ctx context.Context) (record, error) {
 
 // readOwner reads the record and says whose the keys are. Where no one is known to own them, key is one of them, if there is any.
 func (s *Sink) readOwner(ctx context.Context) (stored record, owner, key string, err error) {
-	if stored, err = s.readRecord(ctx); err != nil || stored.stamp != "" {
+	if stored, err = s.readRecordAt(ctx, s.sinkKey); err != nil || stored.stamp != "" {
 		return stored, stored.owner, "", err
 	}
 	if s.claimed.Load() {
@@ -188,7 +203,7 @@ func (s *Sink) readOwner(ctx context.Context) (stored record, owner, key string,
 		return stored, "", "", err
 	}
 	// A writer may have claimed the sink and written that key during the search.
-	if stored, err = s.readRecord(ctx); err != nil || stored.stamp != "" || s.mode != cluster {
+	if stored, err = s.readRecordAt(ctx, s.sinkKey); err != nil || stored.stamp != "" || s.mode != cluster {
 		return stored, stored.owner, key, err
 	}
 	// The record's node may have lost it, while the others have their keys.

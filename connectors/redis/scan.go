@@ -31,7 +31,7 @@ func (s *Sink) Scan(ctx context.Context, keys [][]byte) iter.Seq2[connectors.Chu
 	return func(yield func(connectors.Chunk, error) bool) {
 		var pace pace
 		for page, err := range pages {
-			for err == nil && len(page) > 0 {
+			for page = s.keepShare(page); err == nil && len(page) > 0; {
 				some := page[:min(len(page), pace.next())]
 				var chunk connectors.Chunk
 				chunk, err = s.readKeys(ctx, some)

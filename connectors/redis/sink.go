@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"sync/atomic"
 	"time"
 
@@ -35,9 +36,13 @@ type Sink struct {
 	format     format
 	formatName string
 	// ttl is in whole milliseconds, as Redis counts.
-	ttl         time.Duration
-	recordKey   string
-	fingerprint string
+	ttl time.Duration
+	// sinkKey names the sink's record, and recordKey this writer's. They differ for a shard.
+	sinkKey, recordKey string
+	fingerprint        string
+	// share is nil for a single writer. deciding captures the part of a key that says whose it is.
+	share    *connectors.Share
+	deciding *regexp.Regexp
 
 	// held is the record as this writer last read or wrote it. Only Claim and Apply use it.
 	held record
@@ -83,6 +88,7 @@ func Open(config Config, layout connectors.Layout) (*Sink, error) {
 	return &Sink{
 		deployment: d, layout: layout, keys: keys, format: format, formatName: config.Format,
 		ttl:         config.TTL.Truncate(time.Millisecond),
+		sinkKey:     recordPrefix + config.Key.glob(),
 		recordKey:   recordPrefix + config.Key.glob(),
 		fingerprint: fingerprint(config, layout, target),
 	}, nil
@@ -99,7 +105,7 @@ func fingerprint(config Config, layout connectors.Layout, target *target) string
 
 // Overlaps reports whether two sinks could write one key at the same address and database.
 func (s *Sink) Overlaps(other *Sink) bool {
-	return s.sharesKeysWith(other.target) && (s.recordKey == other.recordKey || intersects(s.keys.pattern, other.keys.pattern))
+	return s.sharesKeysWith(other.target) && (s.sinkKey == other.sinkKey || intersects(s.keys.pattern, other.keys.pattern))
 }
 
 // Traits implements connectors.Sink.

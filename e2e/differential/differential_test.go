@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"millrace/internal/testenv"
+	"millrace/topology/planner"
 )
 
 var (
@@ -48,10 +49,12 @@ var exceptions = map[string]string{
 type tally struct {
 	mu                        sync.Mutex
 	accepted, filled, doubted int
-	refused, skipped          map[string]int
+	refused, skipped, divided map[string]int
 }
 
-func newTally() *tally { return &tally{refused: map[string]int{}, skipped: map[string]int{}} }
+func newTally() *tally {
+	return &tally{refused: map[string]int{}, skipped: map[string]int{}, divided: map[string]int{}}
+}
 
 var particulars = regexp.MustCompile(`"[^"]*"|'[^']*'|#\d+|\b[a-z_]+\d+\b|(?s:[;\n].*)`)
 
@@ -69,6 +72,15 @@ func (t *tally) skip(why string) {
 	t.skipped[particulars.ReplaceAllString(why, "…")]++
 }
 
+func (t *tally) divide(sharding planner.Sharding) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, sink := range sharding.Sinks {
+		how, _, _ := strings.Cut(sink.How, ", each")
+		t.divided[how]++
+	}
+}
+
 func (t *tally) finish(v *keptView) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -82,9 +94,9 @@ func (t *tally) finish(v *keptView) {
 
 func (t *tally) String() string {
 	text := fmt.Sprintf("%d views compared, %d of them not empty at some step; on %d MySQL agreed only under another plan", t.accepted, t.filled, t.doubted)
-	for i, counts := range []map[string]int{t.refused, t.skipped} {
+	for i, counts := range []map[string]int{t.refused, t.skipped, t.divided} {
 		for _, message := range slices.Sorted(maps.Keys(counts)) {
-			text += fmt.Sprintf("\n%5d %s: %s", counts[message], []string{"refused", "left out"}[i], message)
+			text += fmt.Sprintf("\n%5d %s: %s", counts[message], []string{"refused", "left out", "on shards"}[i], message)
 		}
 	}
 	return text

@@ -99,9 +99,13 @@ func play(t *testing.T, s *script, counts *tally) {
 	defer func() { r.must(r.store.Close()) }()
 	r.load()
 	r.compare()
+	fleets := r.startFleets()
 	for _, next := range s.steps {
 		r.apply(next)
 		r.compare()
+		for _, f := range fleets {
+			f.step()
+		}
 	}
 	for _, v := range r.kept {
 		counts.finish(v)

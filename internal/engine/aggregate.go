@@ -72,6 +72,8 @@ func newTerm(planned plan.Term, appendOnly bool, own func() members) (t term) {
 		t = &count{presence: planned.Kind == plan.Present}
 	case plan.Sum:
 		t = &sum{}
+	case plan.Total:
+		t = &total{}
 	case plan.FloatSum:
 		t = &floatSum{}
 	case plan.Least:

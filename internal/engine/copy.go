@@ -50,6 +50,12 @@ func (e *Engine) Clear(tables ...int) error {
 // any row that has its key goes first, and a negative weight means only that.
 func (e *Engine) Load(table int, packed []byte, weight int64, replace bool) error {
 	t := e.tables[table]
+	if replace {
+		weight = t.replacing(packed, weight)
+	}
+	if weight == 0 || !replace && t.foreign(packed) {
+		return nil
+	}
 	copies := t.copies
 	if t.fresh != nil {
 		copies = []*relation{t.fresh}

@@ -61,6 +61,8 @@ type table struct {
 	// upserted holds the row, or nil, that each key will have once staged is applied.
 	upserted  map[string][]byte
 	watermark time.Time
+	// owns is nil unless the table is split by a field.
+	owns func(field []byte) bool
 }
 
 // New returns an engine that sends each view's changes to the Emit of the same index.
@@ -72,6 +74,9 @@ func New(p *plan.Plan, store *state.Store, emits []Emit) *Engine {
 		name := "table " + planned.Schema.Database + "." + planned.Schema.Name
 		e.tables = append(e.tables, &table{node: e.newNode(name, planned.Copies), plan: planned, upserted: map[string][]byte{}})
 		e.tables[i].stream = planned.Schema.Stream
+		if planned.Split != nil && planned.Split.Key != nil {
+			e.tables[i].owns = planned.Split.Owner()
+		}
 		if planned.Schema.Remote {
 			e.remotes[planned] = &remote{
 				fetch: func(keys [][]byte) ([][]byte, error) { return e.Fetch(i, keys) },
@@ -179,7 +184,9 @@ func (n *node) explain(err error) error { return fmt.Errorf("%s: %w", n.name, er
 
 // Stage queues a change for the next Step. A row that leaves must be in the table.
 func (e *Engine) Stage(table int, packed []byte, weight int64) {
-	e.tables[table].staged.Add(packed, nil, weight)
+	if t := e.tables[table]; !t.foreign(packed) {
+		t.staged.Add(packed, nil, weight)
+	}
 }
 
 // Upsert queues for the next Step the removal of whatever row has this one's key, and with a
@@ -187,6 +194,9 @@ func (e *Engine) Stage(table int, packed []byte, weight int64) {
 // Stage for one table.
 func (e *Engine) Upsert(table int, packed []byte, weight int64) (changed bool, err error) {
 	t := e.tables[table]
+	if weight = t.replacing(packed, weight); weight == 0 {
+		return false, nil
+	}
 	stored := t.copies[0]
 	key := stored.identity(packed)
 	held, staged := t.upserted[string(key)]

@@ -39,6 +39,13 @@ func (c *count) save(results, memos []byte) ([]byte, []byte, error) {
 	return results, row.AppendInt(memos, c.n), nil
 }
 
+type total struct{ count }
+
+func (t *total) add(args [][]byte, weight int64) error {
+	t.n += row.Int64(args[0]) * weight
+	return nil
+}
+
 // sum's total is small + wide, so that most additions need no big number.
 type sum struct {
 	n, small          int64

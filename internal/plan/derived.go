@@ -58,6 +58,8 @@ const (
 	List
 	// Estimate is about the Count of distinct arguments, in bounded state. It cannot take a row back.
 	Estimate
+	// Total is a Sum of counts, and so 0 where there are none.
+	Total
 )
 
 // Arguments counts the term's fields in a fed row.

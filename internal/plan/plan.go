@@ -40,6 +40,8 @@ type Table struct {
 	Copies  []*Relation
 	// Referrers has, for each of Schema.Cascades, an index of the first copy by its columns.
 	Referrers []*Index
+	// Split is set in a shard's plan, if the shard has only some of its rows.
+	Split *Split
 }
 
 // View is a join whose changes go to sinks.

@@ -150,7 +150,7 @@ func (t *Task) restoreFeed(f *feed, stored sourceMark, resuming bool) (err error
 		f.mark.Reread = cmp.Or(stored.Reread, stored.Position)
 	}
 	if f.mark.Exact = f.mark.Exact || f.stream; !t.config.Resnapshot {
-		f.mark.Origin = stored.Origin
+		f.mark.Origin = cmp.Or(stored.Origin, t.config.Origins[f.name])
 	}
 	if t.config.Recopy && !t.config.Plan.Tables[f.tables[0]].Declared {
 		f.mark.Position = ""

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type courier struct {
 	encoder *reconcile.Encoder
 	merger  merger
 	fence   connectors.Fence
-	// tried says that a claim has been attempted. Only the first may outbid another writer.
+	// tried says that a claim has been attempted. Only the first may outbid another writer, and none in a fleet.
 	tried bool
 	// writtenAt and resyncedAt are when the last of each began.
 	writtenAt, resyncedAt time.Time
@@ -41,7 +42,7 @@ type courier struct {
 func (t *Task) deliver(ctx, reading context.Context, box *outbox) error {
 	c := &courier{
 		task: t, box: box, scratch: t.store.Scratch(), encoder: reconcile.NewEncoder(box.Sink.Sink, box.Layout),
-		fence: connectors.Fence(time.Now().UnixMicro()),
+		fence: cmp.Or(t.config.Fence, connectors.Fence(time.Now().UnixMicro())), tried: t.config.Fence != 0,
 	}
 	c.merger = merger{box: box, scratch: c.scratch, encoder: c.encoder}
 	c.pauses = newBackOff()

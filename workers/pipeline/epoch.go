@@ -203,6 +203,9 @@ func (t *Task) commit() error {
 	if crucial {
 		killpoint.Reach("after-state-commit")
 	}
+	if t.commits.Add(1); e.changes > 0 || e.due || e.live != t.exact() {
+		t.edits.Add(1)
+	}
 	e.live, e.changes, e.oldest, e.moved, e.due, e.committedAt = t.exact(), 0, time.Time{}, false, false, time.Now()
 	t.shared.update(func() {
 		t.shared.live, t.shared.loaded, t.shared.epoch = e.live, t.shared.loaded || e.live, e.current
@@ -228,7 +231,7 @@ func (t *Task) publishMarks() {
 		f.published, f.heard, f.pending = f.mark, time.Time{}, time.Time{}
 		f.gauge.published, f.unsealed = f.gauge.applied, 0
 		if f.caughtUp {
-			f.heard = f.appliedAt
+			f.heard, f.level = f.appliedAt, true
 		}
 	}
 }

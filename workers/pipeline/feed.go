@@ -49,6 +49,8 @@ type feed struct {
 	recopying bool
 	// stored is the last position that is durable, and sent the last that the source has emitted.
 	stored, sent connectors.Position
+	// level says that it has caught up since the task was opened.
+	level bool
 	// early says that it waits for the tables that it joins.
 	early bool
 	// heard is when a batch last said that the source had no more; zero if the last one did not.
@@ -89,7 +91,7 @@ func newFeeds(config Config) []*feed {
 		}
 		if byName[name] == nil {
 			byName[name] = &feed{name: name, source: config.Sources[name], reads: Reads(config.Plan, name), again: make(chan []int, 1)}
-			byName[name].report = status.Source{Name: name, Condition: status.Condition{State: status.Starting}}
+			byName[name].report = status.Source{Name: name, Condition: status.Condition{State: status.Starting}, Exchange: slices.Contains(config.Exchanges, name)}
 			byName[name].topic, _ = config.Sources[name].(connectors.Topic)
 			byName[name].stream = table.Schema.Stream
 			feeds = append(feeds, byName[name])

@@ -55,7 +55,8 @@ type Outcome struct {
 }
 
 func (t *Task) covered(target string) []*outbox {
-	return t.chosen(func(sink string) bool { return Covers(target, sink) })
+	boxes := t.chosen(func(sink string) bool { return Covers(target, sink) })
+	return slices.DeleteFunc(boxes, func(box *outbox) bool { return box.Exchange })
 }
 
 func (t *Task) chosen(wanted func(sink string) bool) []*outbox {

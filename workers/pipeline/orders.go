@@ -92,7 +92,7 @@ func (t *Task) loadOrders() error {
 		return fmt.Errorf("%s is damaged; remove it, which resumes every paused or removed sink", ordersFile)
 	}
 	return t.order(func(o orders) {
-		gone := func(target string, _ time.Time) bool { return len(t.covered(target)) == 0 }
+		gone := func(target string, _ time.Time) bool { return target != "" && len(t.covered(target)) == 0 }
 		maps.DeleteFunc(o.Paused, gone)
 		maps.DeleteFunc(o.Removed, gone)
 		maps.DeleteFunc(o.Verified, func(sink string, _ status.Verification) bool { return gone(sink, time.Time{}) })
@@ -110,13 +110,13 @@ func (t *Task) order(change func(orders)) error {
 		if err == nil {
 			err = renameio.WriteFile(filepath.Join(t.config.Dir, ordersFile), text, 0o600, renameio.WithTempDir(t.config.Dir))
 		}
-		if err != nil {
+		if t.edits.Add(1); err != nil {
 			return fmt.Errorf("nothing was changed, since it could not be stored: %w", err)
 		}
 	}
 	t.book.orders = next
 	t.shared.update(func() {
-		for _, box := range t.boxes {
+		for _, box := range t.covered("") {
 			l := &box.levers
 			l.pausedSince, l.removed, l.verified = next.Paused.since(box.Name), !next.Removed.since(box.Name).IsZero(), next.Verified[box.Name]
 			if l.halted() && l.interrupt != nil {

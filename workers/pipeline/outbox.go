@@ -132,7 +132,7 @@ func newOutbox(sink Sink, store *state.Store, feeds []*feed) *outbox {
 	box := &outbox{
 		Sink: sink, traits: traits, plan: plan.Fingerprint(sink.View.ID, layout.Key, traits.Fingerprint),
 		queue: store.Queue(sink.Name), open: store.Scratch(), page: []byte{pageValue}, feeds: feeds,
-		report: status.Sink{Name: sink.Name, Condition: status.Condition{State: status.Starting}, FreshnessSeconds: sink.Freshness.Seconds()},
+		report: status.Sink{Name: sink.Name, Condition: status.Condition{State: status.Starting}, FreshnessSeconds: sink.Freshness.Seconds(), Exchange: sink.Exchange},
 	}
 	shape := []any{layout.Key, layout.Single, sink.View.Append, sink.View.Forgets, traits.Before}
 	for _, column := range layout.Columns {

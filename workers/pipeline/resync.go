@@ -127,7 +127,7 @@ func (c *courier) resync(ctx context.Context, found connectors.Cursor) (_ connec
 }
 
 // awaitView returns once the view is as far on as the sink may be. Streams are not copied first,
-// so a new state that was compared at once would empty the sink.
+// so a new state that was compared at once would empty the sink, and one from a checkpoint would take it back in time.
 func (c *courier) awaitView(ctx context.Context) error {
 	t, box := c.task, c.box
 	if box.View.Forgets {
@@ -136,7 +136,11 @@ func (c *courier) awaitView(ctx context.Context) error {
 			return t.shared.live && !box.mark.Muted && begun, nil
 		})
 	}
-	if err := t.awaitHeads(ctx, box.streams, func() error { return nil }); err != nil {
+	var behind []*feed
+	t.shared.look(func() {
+		behind = slices.DeleteFunc(slices.Clone(box.feeds), func(f *feed) bool { return !f.stream && !f.report.Exchange && (f.level || t.config.Fence == 0) })
+	})
+	if err := t.awaitHeads(ctx, behind, func() error { return nil }); err != nil {
 		// The fault is a source's, which says for itself whether it must stop.
 		return connectors.Retry(err)
 	}

@@ -11,8 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"millrace/connectors"
@@ -49,6 +51,15 @@ type Config struct {
 	// Temporary says that the state, and so the dead list, is removed after the run.
 	Temporary bool
 	Log       *slog.Logger
+
+	// The rest is for a fleet.
+
+	// Fence, unless 0, is what sinks are claimed with. The state may then be behind them.
+	Fence connectors.Fence
+	// Exchanges names the sources that are shards' output.
+	Exchanges []string
+	// Origins says where other tasks of the topology began to read streams, for a state that has not read them.
+	Origins map[string]connectors.Position
 }
 
 // Sink is a place to keep one of the plan's views.
@@ -61,6 +72,8 @@ type Sink struct {
 	MaxDelete *reconcile.DeleteLimit
 	// VerifyEvery is zero unless the sink is verified on a schedule.
 	VerifyEvery time.Duration
+	// Exchange says that it leads to another task. No lever stops it.
+	Exchange bool
 }
 
 // Task is one running topology.
@@ -85,6 +98,8 @@ type Task struct {
 	openedAt  time.Time
 	disk      disk
 	book      orderBook
+	// commits counts all, and edits what has changed more than a position.
+	commits, edits atomic.Uint64
 	// looking guards what feeds and outboxes keep from one look to the next. It is taken before the shared lock.
 	looking sync.Mutex
 }
@@ -165,7 +180,11 @@ func (t *Task) Run(ctx context.Context) error {
 
 	var workers sync.WaitGroup
 	for _, f := range t.feeds {
-		workers.Go(func() { t.read(fetching, f) })
+		workers.Go(func() {
+			if err := contained(func() error { t.read(fetching, f); return nil }); err != nil {
+				stopReading(stopError{err})
+			}
+		})
 		if gauge, ok := f.source.(connectors.Gauge); ok && !t.config.Temporary {
 			workers.Go(func() { t.measure(fetching, f, gauge) })
 		}
@@ -173,13 +192,13 @@ func (t *Task) Run(ctx context.Context) error {
 	workers.Go(func() { t.watch(fetching) })
 	for _, box := range t.boxes {
 		workers.Go(func() {
-			if err := t.deliver(delivering, reading, box); err != nil {
+			if err := contained(func() error { return t.deliver(delivering, reading, box) }); err != nil {
 				stopReading(stopError{err})
 			}
 		})
 	}
 	t.engine.Fetch = func(table int, keys [][]byte) ([][]byte, error) { return t.fetch(reading, t.lookups[table], keys) }
-	err := t.process(reading)
+	err := contained(func() error { return t.process(reading) })
 	close(t.processed)
 	stopFetching()
 	if errors.Is(err, errInterrupted) {
@@ -196,6 +215,17 @@ func (t *Task) Run(ctx context.Context) error {
 	workers.Wait()
 	t.shared.update(func() { t.shared.ended, t.shared.failure = true, err })
 	return err
+}
+
+// contained makes an error of a panic, so that one topology's fault does not end the others of its process.
+func contained(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("panic", "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%v; this is a fault of millrace, and the log has its stack", cause)
+		}
+	}()
+	return work()
 }
 
 // errInterrupted ends a step that was waiting when the task was told to end. None of it is committed.

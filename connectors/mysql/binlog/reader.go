@@ -195,6 +195,9 @@ func (r *Reader) Next() (*Step, error) {
 	if err != nil {
 		return nil, err
 	}
+	if event == nil {
+		return &r.step, nil
+	}
 	if event, err = r.verify(event); err != nil {
 		return nil, err
 	}
@@ -249,7 +252,7 @@ func (r *Reader) advance(event []byte) (bool, error) {
 		r.Created = binary.LittleEndian.Uint32(event)
 		return false, nil
 	}
-	return event[4] != heartbeatEvent && (r.At.Offset > r.from.Offset || r.At.File != r.from.File), nil
+	return event[4] != heartbeatEvent && r.from.Before(r.At), nil
 }
 
 func (r *Reader) interpret(event []byte) error {
