@@ -59,6 +59,8 @@ type Topology struct {
 	Parts    []Part    `json:"parts"`
 	Workers  []Worker  `json:"workers"`
 	Findings []Finding `json:"findings"`
+	// Tasks is set if a fleet runs it: the shards in order, and then the main task.
+	Tasks []Task `json:"tasks,omitempty"`
 }
 
 // Part is a source, a sink or an index, over all of the topology's workers.
@@ -75,6 +77,8 @@ type Part struct {
 	// CatchUpSeconds is how long its lag will take to clear, or nil if that is not shrinking.
 	CatchUpSeconds *float64 `json:"catch_up_seconds,omitempty"`
 	Dead           int64    `json:"dead,omitempty"`
+	// Exchange says that it is no part of the file's, but carries rows from the shards to the main task.
+	Exchange bool `json:"exchange,omitempty"`
 	// MinThreads, MaxThreads and LagThreshold are an index's.
 	MinThreads   int   `json:"min_threads,omitempty"`
 	MaxThreads   int   `json:"max_threads,omitempty"`
@@ -114,7 +118,9 @@ type Finding struct {
 	// Cause is a fixed name, such as slow_sink. The runbook has a section for each.
 	Cause string `json:"cause"`
 	// Part is the ID of the one at fault, or empty for the topology.
-	Part     string   `json:"part,omitempty"`
+	Part string `json:"part,omitempty"`
+	// Tasks names those of a fleet's topology that show it.
+	Tasks    []string `json:"tasks,omitempty"`
 	Summary  string   `json:"summary"`
 	Evidence []string `json:"evidence"`
 	Remedy   string   `json:"remedy"`
@@ -146,7 +152,7 @@ type Heartbeat struct {
 	Topologies   []Pulse `json:"topologies"`
 }
 
-// Pulse is a heartbeat's part for one topology.
+// Pulse is a heartbeat's part for one topology, or in a fleet for one task.
 type Pulse struct {
 	// Report is one entry of what `millrace status --json` prints.
 	Report json.RawMessage `json:"report"`

@@ -26,6 +26,8 @@ type DeadRecord struct {
 	Value      string    `json:"value,omitempty"`
 	ValueBytes []byte    `json:"value_base64"`
 	Attempts   int       `json:"attempts,omitempty"`
+	// Tasks names those of a fleet's topology that have set it aside.
+	Tasks []string `json:"tasks,omitempty"`
 }
 
 // DeadSelection has either IDs or All.

@@ -15,37 +15,40 @@ import (
 
 // The causes. Each has a section in the runbook.
 const (
-	FullDisk        = "full_disk"
-	LostCredentials = "lost_credentials"
-	SchemaChange    = "schema_change"
-	LostPosition    = "lost_position"
-	TakenOver       = "taken_over"
-	CrashLoop       = "crash_loop"
-	Stopped         = "stopped"
-	SilentWorker    = "silent_worker"
-	DeadSource      = "dead_source"
-	DeadSink        = "dead_sink"
-	HeldResync      = "held_resync"
-	PausedSink      = "paused_sink"
-	MemoryPressure  = "memory_pressure"
-	CatchingUp      = "catching_up"
-	HugeTransaction = "huge_transaction"
-	FanOut          = "fan_out"
-	SourceBurst     = "source_burst"
-	SlowSink        = "slow_sink"
-	BusyEngine      = "busy_engine"
-	SaturatedScaler = "saturated_scaler"
-	BinlogRetention = "binlog_retention"
-	GrowingDeadList = "growing_dead_list"
-	IcebergUpkeep   = "iceberg_upkeep"
-	DifferingSink   = "differing_sink"
-	Unexplained     = "unexplained"
+	FullDisk          = "full_disk"
+	LostCredentials   = "lost_credentials"
+	SchemaChange      = "schema_change"
+	LostPosition      = "lost_position"
+	TakenOver         = "taken_over"
+	CrashLoop         = "crash_loop"
+	Stopped           = "stopped"
+	SilentWorker      = "silent_worker"
+	VacantTask        = "vacant_task"
+	DeadSource        = "dead_source"
+	DeadSink          = "dead_sink"
+	FailingCheckpoint = "failing_checkpoint"
+	HeldResync        = "held_resync"
+	PausedSink        = "paused_sink"
+	MemoryPressure    = "memory_pressure"
+	CatchingUp        = "catching_up"
+	Skew              = "skew"
+	HugeTransaction   = "huge_transaction"
+	FanOut            = "fan_out"
+	SourceBurst       = "source_burst"
+	SlowSink          = "slow_sink"
+	BusyEngine        = "busy_engine"
+	SaturatedScaler   = "saturated_scaler"
+	BinlogRetention   = "binlog_retention"
+	GrowingDeadList   = "growing_dead_list"
+	IcebergUpkeep     = "iceberg_upkeep"
+	DifferingSink     = "differing_sink"
+	Unexplained       = "unexplained"
 )
 
 // Causes lists them all, each before those that it could bring about.
 var Causes = []string{
-	FullDisk, LostCredentials, SchemaChange, LostPosition, TakenOver, CrashLoop, Stopped, SilentWorker, DeadSource, DeadSink,
-	HeldResync, PausedSink, MemoryPressure, CatchingUp, HugeTransaction, FanOut, SourceBurst, SlowSink, BusyEngine, SaturatedScaler,
+	FullDisk, LostCredentials, SchemaChange, LostPosition, TakenOver, CrashLoop, Stopped, SilentWorker, VacantTask, DeadSource, DeadSink,
+	FailingCheckpoint, HeldResync, PausedSink, MemoryPressure, CatchingUp, Skew, HugeTransaction, FanOut, SourceBurst, SlowSink, BusyEngine, SaturatedScaler,
 	BinlogRetention, GrowingDeadList, IcebergUpkeep, DifferingSink, Unexplained,
 }
 
@@ -53,6 +56,8 @@ var Causes = []string{
 type Restart struct {
 	At    time.Time
 	Error string
+	// Tasks are those that it befell, in a fleet.
+	Tasks []string
 }
 
 // Case is all that is known of a topology.
@@ -64,6 +69,9 @@ type Case struct {
 	// Reports are those of the workers that report, and the last of any that ended in a failure.
 	Reports []status.Report
 	Silent  []client.Worker
+	// Stranded has the tasks of each silent worker, by its name.
+	Stranded map[string][]string
+	Vacant   []Vacancy
 	// Restarts are those of the last day, oldest first.
 	Restarts []Restart
 }
@@ -75,12 +83,16 @@ const maxFindings = 12
 type inquiry struct {
 	Case
 	found []finding
+	// task is that of the report in hand, or nil.
+	task *status.Task
 }
 
 type finding struct {
 	client.Finding
 	// weak says that no error bears it out: it has passed and left its lag, or is only suspected.
 	weak bool
+	// places labels each of its Tasks.
+	places []string
 }
 
 // Findings returns the causes of a topology's trouble, the likeliest first, or none if it is healthy.
@@ -89,7 +101,11 @@ func Findings(c Case) []client.Finding {
 	q := &inquiry{Case: c}
 	looping := q.checkRestarts()
 	q.checkWorkers()
+	q.checkVacancies()
+	q.checkSkew()
 	for _, r := range c.Reports {
+		q.task = r.Task
+		q.checkCheckpoint()
 		q.checkFailures(r)
 		lagging := r.State != status.Stopped && q.checkLag(r)
 		q.checkMemory(r.Process, lagging, looping)
@@ -102,7 +118,7 @@ func Findings(c Case) []client.Finding {
 	slices.SortStableFunc(q.found, func(a, b finding) int { return cmp.Compare(a.rank(), b.rank()) })
 	findings := make([]client.Finding, min(len(q.found), maxFindings))
 	for i := range findings {
-		findings[i] = q.found[i].Finding
+		findings[i] = q.found[i].located()
 	}
 	return findings
 }
@@ -122,7 +138,9 @@ func (q *inquiry) add(cause, part, summary, remedy string, evidence ...string) {
 }
 
 func (q *inquiry) keep(f finding) {
-	f.Summary = strings.ToUpper(f.Summary[:1]) + f.Summary[1:] + "."
+	if q.task != nil {
+		f.Tasks, f.places, f.Remedy = []string{q.task.Name}, []string{q.task.Label()}, fleetRemedies.Replace(f.Remedy)
+	}
 	if q.Applied {
 		f.Remedy = strings.NewReplacer(
 			"`millrace run FILE --resnapshot`", "its worker again with `--resnapshot`",
@@ -135,6 +153,8 @@ func (q *inquiry) keep(f finding) {
 		q.found = append(q.found, f)
 	case q.found[at].weak && !f.weak:
 		q.found[at] = f
+	case q.task != nil && f.weak == q.found[at].weak && !slices.Contains(q.found[at].Tasks, q.task.Name):
+		q.found[at].Tasks, q.found[at].places = append(q.found[at].Tasks, f.Tasks...), append(q.found[at].places, f.places...)
 	}
 }
 

@@ -65,7 +65,7 @@ func (s *scene) stop(kind string) {
 
 func (s *scene) restart(problem string, minutesAgo ...int) {
 	for _, ago := range minutesAgo {
-		s.Restarts = append(s.Restarts, Restart{now.Add(-time.Duration(ago) * time.Minute), problem})
+		s.Restarts = append(s.Restarts, Restart{At: now.Add(-time.Duration(ago) * time.Minute), Error: problem})
 	}
 }
 

@@ -235,6 +235,7 @@ func (q *inquiry) lookAround() string {
 // checkAlarms is the last resort, so that no alert goes out without a finding.
 func (q *inquiry) checkAlarms() {
 	for _, r := range q.Reports {
+		q.task = r.Task
 		for _, alarm := range r.Alarms() {
 			q.add(Unexplained, alarm.Part, "nothing is failing now, and the figures do not show why "+alarm.Name+" holds", q.lookAround(), alarm.Summary)
 		}

@@ -19,8 +19,13 @@ func (q *inquiry) checkRestarts() (looping bool) {
 	for len(recent) > 0 && q.Now.Sub(recent[0].At) > loopWindow {
 		recent = recent[1:]
 	}
+	recent, task := ofWorstTask(recent)
 	if len(recent) < loopRestarts {
 		return false
+	}
+	who := "the topology"
+	if task != "" {
+		who = "task " + task
 	}
 	crashes, failure := 0, ""
 	for _, restart := range recent {
@@ -36,7 +41,7 @@ func (q *inquiry) checkRestarts() (looping bool) {
 		remedy = "Read the end of the worker's log, and ask its supervisor why it ended. If it was killed for memory, raise its limit or lower --memory; " +
 			"if by a probe, point that at /healthz and not /readyz. Each start goes on from the last commit."
 	}
-	q.add(CrashLoop, "", fmt.Sprintf("the topology has restarted %d times in %s", len(recent), q.since(recent[0].At)), remedy,
+	q.add(CrashLoop, "", fmt.Sprintf("%s has restarted %d times in %s", who, len(recent), q.since(recent[0].At)), remedy,
 		fmt.Sprintf("the last restart was %s ago, and there have been %d in the last day", q.since(recent[len(recent)-1].At), len(q.Restarts)), killed, failure)
 	return true
 }
@@ -49,6 +54,10 @@ func (q *inquiry) checkWorkers() {
 		}
 		if w.Address != "" {
 			evidence[2] = "it listened at " + w.Address
+		}
+		if tasks := q.Stranded[w.Name]; tasks != nil {
+			q.explainStranded(w, tasks, evidence)
+			continue
 		}
 		q.add(SilentWorker, "worker:"+w.Name, fmt.Sprintf("worker %s has not reported for %s", w.Name, q.since(cmp.Or(w.ReportedAt, w.StartedAt))),
 			"If its process has ended, read the end of its log and start it again. If `millrace status --server URL` gets an answer from it, "+

@@ -27,6 +27,7 @@ type verdict struct {
 	parts    []client.Part
 	alarms   []status.Alarm
 	findings []client.Finding
+	tasks    []client.Task
 	// final says that waiting will not mend it.
 	final bool
 }
@@ -41,12 +42,13 @@ func (t *topology) assess(now time.Time) verdict {
 	v := verdict{Summary: client.Summary{Name: t.name, Owner: t.owner, Health: client.Idle, Restarts: len(t.Restarts)}, parts: []client.Part{}}
 	told := diagnose.Case{Now: now, Topology: t.name, Applied: t.Version > 0}
 	for _, one := range t.Restarts {
-		told.Restarts = append(told.Restarts, diagnose.Restart{At: one.At, Error: one.Error})
+		told.Restarts = append(told.Restarts, diagnose.Restart{At: one.At, Error: one.Error, Tasks: one.Tasks})
 	}
-	if slices.ContainsFunc(t.Workers, worker.reporting) {
+	workers := t.everyone()
+	if slices.ContainsFunc(workers, worker.reporting) {
 		v.Health = client.Healthy
 	}
-	for _, w := range t.Workers {
+	for _, w := range workers {
 		if w.ReportedAt.After(v.ReportedAt) {
 			v.ReportedAt = w.ReportedAt
 		}
@@ -59,7 +61,7 @@ func (t *topology) assess(now time.Time) verdict {
 		// What a silent worker last complained of is not known to be over.
 		v.alarm(w.Report.Alarms()...)
 		if w.Silent && !w.failed() {
-			told.Silent = append(told.Silent, w.Worker)
+			told.AddSilent(w.Worker, w.Report.Task)
 			v.alarm(status.Alarm{Name: status.WorkerDown, Part: "worker:" + w.Name, Summary: fmt.Sprintf("Worker %s has stopped reporting.", w.Name)})
 		} else {
 			told.Reports = append(told.Reports, w.Report)
@@ -67,6 +69,7 @@ func (t *topology) assess(now time.Time) verdict {
 		v.final = v.final || w.failed()
 		v.add(w, now)
 	}
+	told.Vacant = v.addTasks(t, now)
 	v.findings = append([]client.Finding{}, diagnose.Findings(told)...)
 	looping := slices.IndexFunc(v.findings, func(f client.Finding) bool { return f.Cause == diagnose.CrashLoop })
 	if looping >= 0 && v.Health != client.Idle {
@@ -97,7 +100,9 @@ func (v *verdict) summarise() {
 		if v.Health = worse(v.Health, part.Health); part.Kind == client.SourceNode {
 			continue
 		}
-		v.RecordsPerSecond += part.RecordsPerSecond
+		if !part.Exchange {
+			v.RecordsPerSecond += part.RecordsPerSecond
+		}
 		if strain(part.LagSeconds, part.FreshnessSeconds) >= strain(v.LagSeconds, v.FreshnessSeconds) {
 			v.LagSeconds, v.FreshnessSeconds = part.LagSeconds, part.FreshnessSeconds
 		}
@@ -126,6 +131,10 @@ func (v *verdict) add(w worker, now time.Time) {
 	if w.Silent {
 		v.Health = client.Down
 	}
+	join := together
+	if r.Task != nil {
+		join = overShards
+	}
 	places := map[string]int{}
 	for i, part := range v.parts {
 		places[part.ID] = i
@@ -140,20 +149,20 @@ func (v *verdict) add(w worker, now time.Time) {
 			}
 		}
 		if at, found := places[part.ID]; found {
-			v.parts[at] = together(v.parts[at], part)
+			v.parts[at] = join(v.parts[at], part)
 		} else {
 			places[part.ID], v.parts = len(v.parts), append(v.parts, part)
 		}
 	}
 	for _, s := range r.Sources {
 		add(client.SourceNode, s.Name, s.Condition, client.Part{
-			Reading: client.Reading{LagSeconds: s.LagSeconds, LagRecords: s.LagRecords, RecordsPerSecond: s.ChangesPerSecond}, CatchUpSeconds: s.CatchUpSeconds, Dead: s.Dead,
+			Reading: client.Reading{LagSeconds: s.LagSeconds, LagRecords: s.LagRecords, RecordsPerSecond: s.ChangesPerSecond}, CatchUpSeconds: s.CatchUpSeconds, Dead: s.Dead, Exchange: s.Exchange,
 		})
 	}
 	for _, s := range r.Sinks {
 		add(client.SinkNode, s.Name, s.Condition, client.Part{
 			Reading:          client.Reading{LagSeconds: s.LagSeconds, LagRecords: s.LagRecords, RecordsPerSecond: s.RecordsPerSecond},
-			FreshnessSeconds: s.FreshnessSeconds, CatchUpSeconds: s.CatchUpSeconds,
+			FreshnessSeconds: s.FreshnessSeconds, CatchUpSeconds: s.CatchUpSeconds, Exchange: s.Exchange,
 		})
 	}
 	for _, x := range r.Indexes {
@@ -182,5 +191,18 @@ func together(a, b client.Part) client.Part {
 	a.LagSeconds, a.LagRecords, a.Dead = max(a.LagSeconds, b.LagSeconds), max(a.LagRecords, b.LagRecords), max(a.Dead, b.Dead)
 	a.RecordsPerSecond, a.CatchUpSeconds = a.RecordsPerSecond+b.RecordsPerSecond, cmp.Or(a.CatchUpSeconds, b.CatchUpSeconds)
 	a.Threads, a.MinThreads, a.MaxThreads = a.Threads+b.Threads, a.MinThreads+b.MinThreads, a.MaxThreads+b.MaxThreads
+	return a
+}
+
+// overShards joins two tasks' accounts of a part. Each reads the whole log, so their lags and dead records overlap.
+func overShards(a, b client.Part) client.Part {
+	if severityOf(b.Health) < severityOf(a.Health) {
+		a, b = b, a
+	}
+	a.LagSeconds, a.LagRecords, a.Dead = max(a.LagSeconds, b.LagSeconds), max(a.LagRecords, b.LagRecords), max(a.Dead, b.Dead)
+	a.RecordsPerSecond += b.RecordsPerSecond
+	if a.CatchUpSeconds != nil && (b.CatchUpSeconds == nil || *b.CatchUpSeconds > *a.CatchUpSeconds) {
+		a.CatchUpSeconds = b.CatchUpSeconds
+	}
 	return a
 }

@@ -62,6 +62,9 @@ func (s *Service) Applied(tx store.Session, name, owner string, version int, flo
 	for i := range t.Workers {
 		t.Workers[i].FlowDigest = ""
 	}
+	for i := range t.Tasks {
+		t.Tasks[i].FlowDigest = ""
+	}
 	stored, err := flowOf(tx, name)
 	if err == nil {
 		err = storeFlow(tx, t, merged(stored, flow, ""))
@@ -79,7 +82,7 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, name string) e
 		if err == nil {
 			err = actor.NeedsTeam(client.Editor, t.owner, "forget "+name)
 		}
-		if err == nil && len(t.Workers) > 0 && !slices.ContainsFunc(t.Workers, isOver) {
+		if err == nil && len(t.Workers)+len(t.Tasks) > 0 && !slices.ContainsFunc(t.Workers, isOver) && !slices.ContainsFunc(t.Tasks, task.isOver) {
 			err = web.Problemf(http.StatusConflict, "every worker of %s still reports; stop them first", name)
 		}
 		if err == nil {
@@ -95,7 +98,8 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, name string) e
 func isOver(w worker) bool { return !w.reporting() }
 
 func (s *Service) forget(tx store.Session, t *topology) error {
-	if t.Workers = slices.DeleteFunc(t.Workers, isOver); len(t.Workers) > 0 || t.Version > 0 {
+	t.Workers, t.Tasks = slices.DeleteFunc(t.Workers, isOver), slices.DeleteFunc(t.Tasks, task.isOver)
+	if len(t.Workers)+len(t.Tasks) > 0 || t.Version > 0 {
 		return s.settle(tx, t)
 	}
 	if err := s.Alerts.ResolveAll(tx, t.name); err != nil {

@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"millrace/catalog/access"
-	"millrace/catalog/openlineage"
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/internal/status"
@@ -44,28 +41,21 @@ func (s *Service) Receive(ctx context.Context, actor access.Actor, beat client.H
 	receipt.EverySeconds = min(max(float64(s.watched.Load())/reportsPerSecond, 1), maxEverySeconds)
 	beat.EverySeconds = max(beat.EverySeconds, receipt.EverySeconds)
 	var runs []Run
-	take := func(tx store.Session, p pulse) error {
-		t, err := load(tx, p.report.Topology)
-		if err == nil && t == nil && p.Flow == nil {
-			receipt.WantFlows = append(receipt.WantFlows, p.report.Topology)
-			return nil
-		}
-		in := intake{Service: s, tx: tx, actor: actor, beat: beat, pulse: p, receipt: &receipt}
-		if err == nil {
-			err = in.take(t)
-		}
+	take := func(tx store.Session, pulses []pulse) error {
+		in := intake{Service: s, tx: tx, actor: actor, beat: beat, receipt: &receipt}
+		err := in.takeAll(pulses)
 		runs = append(runs, in.runs...)
 		return err
 	}
-	for some := range slices.Chunk(pulses, 50) {
+	for some := range slices.Chunk(byTopology(pulses), 50) {
 		// A flow, or its end, changes datasets, which other topologies share.
 		write := s.DB.WriteRows
-		if slices.ContainsFunc(some, func(p pulse) bool { return p.Flow != nil || p.Left }) {
+		if slices.ContainsFunc(slices.Concat(some...), func(p pulse) bool { return p.Flow != nil || p.Left }) {
 			write = s.DB.Write
 		}
 		err := write(ctx, func(tx store.Session) error {
-			for _, p := range some {
-				if err := take(tx, p); err != nil {
+			for _, pulses := range some {
+				if err := take(tx, pulses); err != nil {
 					return err
 				}
 			}
@@ -97,140 +87,30 @@ func readPulses(beat client.Heartbeat) ([]pulse, error) {
 			return nil, web.Problemf(http.StatusBadRequest, "report %d: %v", i+1, err)
 		}
 	}
-	slices.SortFunc(pulses, func(a, b pulse) int { return strings.Compare(a.report.Topology, b.report.Topology) })
+	slices.SortStableFunc(pulses, func(a, b pulse) int {
+		// A worker may give a task up, and have it again, between two heartbeats.
+		return cmp.Or(strings.Compare(a.report.Topology, b.report.Topology), trueFirst(a.Left, b.Left))
+	})
 	return pulses, nil
 }
 
-// intake is the taking of one pulse.
-type intake struct {
-	*Service
-	pulse
-	tx      store.Session
-	actor   access.Actor
-	beat    client.Heartbeat
-	receipt *client.Receipt
-	runs    []Run
-}
-
-func (in *intake) refuse(why error) {
-	if in.receipt.Refused == nil {
-		in.receipt.Refused = map[string]string{}
-	}
-	in.receipt.Refused[in.report.Topology] = why.Error()
-}
-
-// take is given the topology's row, or nil.
-func (in *intake) take(t *topology) (err error) {
-	name, owner := in.report.Topology, cmp.Or(in.report.Owner, in.actor.Team)
-	had := owner
-	if t != nil {
-		if had = t.owner; t.Version > 0 || in.report.Owner == "" {
-			owner = t.owner
-		}
-	}
-	if err := cmp.Or(in.actor.NeedsTeam(client.Editor, had, "run "+name), in.actor.NeedsTeam(client.Editor, owner, "run "+name)); err != nil {
-		in.refuse(err)
-		return nil
-	}
-	if t == nil {
-		if t, err = create(in.tx, name); err != nil {
-			return err
-		}
-	}
-	t.owner = strings.ToValidUTF8(owner[:min(len(owner), store.MaxName)], "")
-	at := slices.IndexFunc(t.Workers, func(w worker) bool {
-		return w.Name == in.beat.Worker.Name && w.StartedAt.Equal(in.beat.Worker.StartedAt)
-	})
-	if at < 0 && len(t.Workers) == maxWorkers {
-		in.refuse(fmt.Errorf("it has %d workers, the most that the catalog follows; `millrace catalog forget %s` drops the silent ones", maxWorkers, name))
-		return nil
-	}
-	now := in.Now()
-	if at < 0 {
-		at, t.Workers = len(t.Workers), append(t.Workers, worker{FirstAt: now})
-	}
-	w := &t.Workers[at]
-	was := *w
-	w.Worker, w.EverySeconds, w.Report = in.beat.Worker, in.beat.EverySeconds, in.report
-	w.ReportedAt, w.Left, w.Silent = now, in.Left, false
-	if err := in.takeFlow(t, w, was); err != nil {
-		return err
-	}
-	if t.Withdrawn && in.Left {
-		return in.forget(in.tx, t)
-	}
-	return in.settle(in.tx, t)
-}
-
-func (in *intake) takeFlow(t *topology, w *worker, was worker) error {
-	event := ""
+func trueFirst(a, b bool) int {
 	switch {
-	case w.failed() && !was.failed():
-		event = openlineage.Fail
-	case w.Left && !was.Left:
-		event = openlineage.Complete
-	case in.Flow != nil && in.FlowDigest != was.FlowDigest:
-		event = openlineage.Start
+	case a == b:
+		return 0
+	case a:
+		return -1
 	}
-	if in.Flow == nil && in.FlowDigest != w.FlowDigest {
-		in.receipt.WantFlows = append(in.receipt.WantFlows, t.name)
-	}
-	if in.Flow == nil && event == "" {
-		return nil
-	}
-	flow, err := flowOf(in.tx, t.name)
-	if err == nil && in.Flow != nil {
-		stored := flow
-		flow, w.FlowDigest = merged(stored, *in.Flow, w.Role), in.FlowDigest
-		if flow.Notify, err = in.trusted(flow.Notify, stored.Notify, t.owner); err == nil {
-			err = storeFlow(in.tx, t, flow)
-		}
-	}
-	// A run is the views' process, and starts once it has a plan.
-	if event != "" && (event != openlineage.Start || len(in.Flow.Nodes) > 0) && w.Role != gatewayRole {
-		in.runs = append(in.runs, Run{t.name, t.owner, flow, event, fmt.Sprint(w.Name, w.StartedAt.UnixMilli(), w.FlowDigest), w.ReportedAt})
-	}
-	return err
+	return 1
 }
 
-const gatewayRole = "gateway"
-
-// merged keeps what a worker cannot know: the plan before it has one, and the views if it runs none.
-func merged(stored, told client.Flow, role string) client.Flow {
-	if len(told.Nodes) == 0 {
-		stored.Notify = told.Notify
-		return stored
-	}
-	if role == "" {
-		return told
-	}
-	kept := slices.DeleteFunc(slices.Clone(stored.Nodes), func(node client.Node) bool { return node.Kind == client.IndexNode })
-	for _, node := range told.Nodes {
-		if !slices.ContainsFunc(kept, func(had client.Node) bool { return had.ID == node.ID }) {
-			kept = append(kept, node)
+// byTopology groups sorted pulses, so that a row is read and written once however many tasks a worker has of it.
+func byTopology(pulses []pulse) (groups [][]pulse) {
+	for i, p := range pulses {
+		if i == 0 || p.report.Topology != pulses[i-1].report.Topology {
+			groups = append(groups, nil)
 		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], p)
 	}
-	told.Nodes, told.State = kept, stored.State
-	return told
-}
-
-// trusted returns the places that the worker may name. The catalog expands their variables, so any
-// but an admin's could have it send out its secrets.
-func (in *intake) trusted(told, stored []client.Notify, owner string) ([]client.Notify, error) {
-	teams, err := access.NotifyOf(in.tx, owner)
-	if err != nil {
-		return nil, err
-	}
-	refusal := access.CheckNotify(told)
-	for _, place := range told {
-		known := slices.ContainsFunc(slices.Concat(stored, teams), func(other client.Notify) bool { return other.URL == place.URL })
-		if !known && !in.actor.IsAdmin() && file.HasReference(place.URL) {
-			refusal = errors.New("its notify names a variable or a file, and is ignored until an admin has applied the topology or given the team that place")
-		}
-	}
-	if refusal != nil {
-		in.refuse(refusal)
-		return stored, nil
-	}
-	return told, nil
+	return groups
 }

@@ -23,11 +23,11 @@ const (
 )
 
 func (t *topology) sample(tx store.Session, v verdict, now time.Time) error {
-	step := usualStep
-	if IsUnhealthy(v.Health) || slices.ContainsFunc(t.Workers, func(w worker) bool { return now.Sub(w.FirstAt) < youth }) {
+	step, workers := usualStep, t.everyone()
+	if IsUnhealthy(v.Health) || slices.ContainsFunc(workers, func(w worker) bool { return now.Sub(w.FirstAt) < youth }) {
 		step = closeStep
 	}
-	if len(v.parts) == 0 || now.Sub(t.SampledAt) < step || !slices.ContainsFunc(t.Workers, worker.reporting) {
+	if len(v.parts) == 0 || now.Sub(t.SampledAt) < step || !slices.ContainsFunc(workers, worker.reporting) {
 		return nil
 	}
 	t.SampledAt = now

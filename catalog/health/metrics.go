@@ -45,7 +45,7 @@ func (s *Service) Collect(out chan<- prometheus.Metric) {
 	err := s.each(ctx, func(t *topology) {
 		out <- prometheus.MustNewConstMetric(restarts, prometheus.GaugeValue, float64(len(t.Restarts)), t.name)
 		up := map[string]bool{}
-		for _, w := range t.Workers {
+		for _, w := range t.everyone() {
 			if !w.Left {
 				up[w.Name] = up[w.Name] || !w.Silent
 			}

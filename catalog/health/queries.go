@@ -62,9 +62,13 @@ func (s *Service) Topology(ctx context.Context, name string) (client.Topology, e
 		return client.Topology{}, err
 	}
 	v := t.assess(s.Now())
-	described := client.Topology{Summary: v.Summary, Version: t.Version, Parts: v.parts, Findings: v.findings, Workers: []client.Worker{}}
-	for _, w := range t.Workers {
-		described.Workers = append(described.Workers, w.Worker)
+	described := client.Topology{Summary: v.Summary, Version: t.Version, Parts: v.parts, Findings: v.findings, Workers: []client.Worker{}, Tasks: v.tasks}
+	for _, w := range t.everyone() {
+		// A fleet's worker that has given a task up has not shut down.
+		listed := slices.ContainsFunc(described.Workers, func(other client.Worker) bool { return process(other) == process(w.Worker) })
+		if !listed && (!w.Left || w.Report.Task == nil) {
+			described.Workers = append(described.Workers, w.Worker)
+		}
 	}
 	flow, err := flowOf(read, name)
 	if len(flow.Nodes) > 0 {
@@ -126,32 +130,23 @@ func (s *Service) each(ctx context.Context, visit func(*topology)) error {
 	}
 }
 
-// Reports returns what each worker last said, and for a silent one that it is so.
+// Reports returns what each worker last said, and for a silent one that it is so. A fleet's topology has one for each task.
 func (s *Service) Reports(ctx context.Context) ([]status.Report, error) {
 	reports := []status.Report{}
 	err := s.each(ctx, func(t *topology) {
 		for _, w := range t.Workers {
-			if w.Silent && !w.failed() {
-				w.Report.State, w.Report.Error = status.Stopped, "worker "+w.Name+" has not reported since "+w.ReportedAt.UTC().Format(time.RFC3339)
-			}
 			if !w.Left {
-				reports = append(reports, w.Report)
+				reports = append(reports, w.shown())
 			}
 		}
+		reports = append(reports, t.taskReports()...)
 	})
 	return reports, err
 }
 
-// Reach returns a topology's owner, and the address of a worker that has one of some roles, the first for choice.
-func (s *Service) Reach(ctx context.Context, name string, roles ...string) (owner, address string, _ error) {
-	t, err := s.current(s.DB.Read(ctx), name)
-	if err != nil {
-		return "", "", err
+func (w worker) shown() status.Report {
+	if w.Silent && !w.failed() {
+		w.Report.State, w.Report.Error = status.Stopped, "worker "+w.Name+" has not reported since "+w.ReportedAt.UTC().Format(time.RFC3339)
 	}
-	for _, role := range roles {
-		if at := slices.IndexFunc(t.Workers, func(w worker) bool { return w.reporting() && w.Role == role && w.Address != "" }); at >= 0 {
-			return t.owner, t.Workers[at].Address, nil
-		}
-	}
-	return t.owner, "", nil
+	return w.Report
 }

@@ -3,6 +3,7 @@ package health
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -60,6 +61,7 @@ type record struct {
 	Version  int       `json:"version,omitempty"`
 	Workers  []worker  `json:"workers,omitempty"`
 	Restarts []restart `json:"restarts,omitempty"`
+	fleet
 	// Withdrawn says that it was removed, and so is to be forgotten once its workers have left.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Alarmed says that it has open alerts.
@@ -81,6 +83,9 @@ type restart struct {
 	Error string    `json:"error,omitempty"`
 	// Unopened says that the run before it failed to start, as on a mistake in its file.
 	Unopened bool `json:"unopened,omitempty"`
+	// Tasks are those that a fleet's worker had, and Process names that start of it.
+	Tasks   []string `json:"tasks,omitempty"`
+	Process string   `json:"process,omitempty"`
 }
 
 func (w worker) failed() bool    { return w.Report.State == status.Stopped }
@@ -88,6 +93,24 @@ func (w worker) reporting() bool { return !w.Left && !w.Silent }
 
 func (w worker) patience() time.Duration {
 	return max(leastPatience, time.Duration(missable*w.EverySeconds*float64(time.Second)))
+}
+
+// process tells one start of a worker from all others.
+func process(w client.Worker) string { return fmt.Sprint(w.Name, "@", w.StartedAt.UnixNano()) }
+
+func (w *worker) noteSilence(now, listeningSince time.Time) {
+	w.Silent = w.Silent || !w.Left && now.Sub(w.ReportedAt) > w.patience() && now.Sub(listeningSince) > w.patience()
+}
+
+// everyone returns the workers, and a fleet's once for each of their tasks.
+func (r *record) everyone() []worker {
+	all := slices.Clone(r.Workers)
+	for _, t := range r.tasks() {
+		if t.Name != "" && t.Report.Task.Unplaced == "" {
+			all = append(all, t.worker)
+		}
+	}
+	return all
 }
 
 // replaces reports whether w has come in place of old.
@@ -102,14 +125,14 @@ func (w worker) replaces(old worker) bool {
 // outage is not taken for the workers'.
 func (r *record) age(now, listeningSince time.Time) {
 	for i := range r.Workers {
-		w := &r.Workers[i]
-		w.Silent = w.Silent || !w.Left && now.Sub(w.ReportedAt) > w.patience() && now.Sub(listeningSince) > w.patience()
+		r.Workers[i].noteSilence(now, listeningSince)
 	}
+	r.ageTasks(now, listeningSince)
 	all, someReport := slices.Clone(r.Workers), slices.ContainsFunc(r.Workers, worker.reporting)
 	r.Workers = slices.DeleteFunc(r.Workers, func(old worker) bool {
 		at := slices.IndexFunc(all, func(w worker) bool { return w.replaces(old) })
 		if at >= 0 && !old.Left {
-			r.Restarts = append(r.Restarts, restart{all[at].FirstAt, old.Report.Error, old.failed() && len(old.Report.Sources)+len(old.Report.Indexes) == 0})
+			r.Restarts = append(r.Restarts, restart{At: all[at].FirstAt, Error: old.Report.Error, Unopened: old.failed() && len(old.Report.Sources)+len(old.Report.Indexes) == 0})
 		}
 		return at >= 0 || someReport && (old.Left || now.Sub(old.ReportedAt) > keep)
 	})
@@ -189,10 +212,10 @@ func (s *Service) settle(tx store.Session, t *topology) (err error) {
 		return err
 	}
 	due := int64(math.MaxInt64)
-	if t.Alarmed {
+	if t.Alarmed || t.inFlux() {
 		due = store.Millis(now.Add(recheck))
 	}
-	for _, w := range t.Workers {
+	for _, w := range t.everyone() {
 		if w.reporting() {
 			due = min(due, max(store.Millis(w.ReportedAt.Add(w.patience())), store.Millis(now)+1))
 		}

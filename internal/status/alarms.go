@@ -20,18 +20,20 @@ const (
 	IcebergMaintenanceBehind = "IcebergMaintenanceBehind"
 	ResyncHeld               = "ResyncHeld"
 	VerificationFailed       = "VerificationFailed"
+	CheckpointFailing        = "CheckpointFailing"
+	TaskWithoutWorker        = "TaskWithoutWorker"
 )
 
 // AlertNames lists them all.
 var AlertNames = []string{
 	FreshnessBreached, PipelineStalled, BinlogRetentionAtRisk, WorkerDown, DeadListGrowing, ScalerSaturated, IcebergMaintenanceBehind,
-	ResyncHeld, VerificationFailed,
+	ResyncHeld, VerificationFailed, CheckpointFailing, TaskWithoutWorker,
 }
 
 // Alarm is an alert's condition that holds.
 type Alarm struct {
 	Name string
-	// Part is source:NAME, sink:NAME or index:NAME, or empty for the topology.
+	// Part is source:NAME, sink:NAME, index:NAME or task:NAME, or empty for the topology.
 	Part string
 	// Summary quotes no error, as that may quote a row.
 	Summary string
@@ -71,15 +73,27 @@ func (x Index) Outrun() bool { return x.Saturated || slices.Contains(x.Condition
 // Alarms returns the conditions that hold, each name and part at most once.
 func (r Report) Alarms() (alarms []Alarm) {
 	r.conditions(func(name, part string, holds bool, summary func() string) {
-		if holds {
-			alarms = append(alarms, Alarm{name, part, summary()})
+		if !holds {
+			return
 		}
+		alarm := Alarm{name, part, summary()}
+		if r.Task != nil && part != r.Task.Part() {
+			alarm.Summary += " (" + r.Task.Label() + ")"
+		}
+		alarms = append(alarms, alarm)
 	})
 	return alarms
 }
 
 // conditions visits each one that could hold.
 func (r Report) conditions(visit func(name, part string, holds bool, summary func() string)) {
+	if t := r.Task; t != nil {
+		if t.Unplaced != "" {
+			visit(TaskWithoutWorker, t.Part(), true, func() string { return t.Label() + " has no worker" })
+			return
+		}
+		visit(CheckpointFailing, t.Part(), t.Checkpoint.Error != "", func() string { return "the checkpoints of " + t.Label() + " are failing" })
+	}
 	visit(PipelineStalled, "", r.State == Stopped || r.State == Retrying, func() string {
 		if r.State == Stopped {
 			return r.Topology + " has stopped"

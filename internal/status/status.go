@@ -224,5 +224,5 @@ func (r Report) Healthy() bool {
 			return false
 		}
 	}
-	return r.Error == ""
+	return r.Error == "" && (r.Task == nil || r.Task.Unplaced == "" && r.Task.Checkpoint.Error == "")
 }

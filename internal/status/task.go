@@ -46,3 +46,14 @@ type Checkpoint struct {
 	Error        string    `json:"error,omitempty"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
 }
+
+// Part is its ID among a topology's parts.
+func (t Task) Part() string { return "task:" + t.Name }
+
+// Label names it for people, with its worker if it has one.
+func (t Task) Label() string {
+	if t.Worker == "" || t.Unplaced != "" {
+		return "task " + t.Name
+	}
+	return "task " + t.Name + " on worker " + t.Worker
+}
