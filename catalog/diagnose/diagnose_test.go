@@ -54,6 +54,17 @@ func (s *scene) flood() *status.Spell {
 	return spell
 }
 
+// shard makes it the first of three, of which the others write so many records a second and are so far behind.
+func (s *scene) shard(rate, lag float64) {
+	s.Task = &status.Task{Name: "shard-1", Shards: 3, Worker: "w1"}
+	for _, name := range []string{"shard-2", "shard-3"} {
+		other := newScene()
+		other.Task, other.sink.RecordsPerSecond, other.sink.LagSeconds = &status.Task{Name: name, Shards: 3, Worker: "w2"}, rate, lag
+		other.sink.Condition, other.sink.Spell = s.sink.Condition, s.sink.Spell
+		s.Reports = append(s.Reports, *other.Report)
+	}
+}
+
 func failure(kind string) status.Condition {
 	return status.Condition{State: status.Retrying, Error: "the server said\nno", Kind: kind, FailingSince: now.Add(-time.Minute)}
 }
@@ -151,6 +162,30 @@ var cases = []struct {
 	{"dead keys", "growing_dead_list", "gained 3, and holds 7", func(s *scene) { s.index.NewlyDead, s.index.Dead = 3, 7 }},
 	{"failing upkeep", "iceberg_upkeep", "denied", func(s *scene) { s.sink.Upkeep = &status.Upkeep{Behind: true, Failures: 3, Error: "denied"} }},
 	{"small files", "iceberg_upkeep", "150 of its 200", func(s *scene) { s.sink.Upkeep = &status.Upkeep{Behind: true, Waiting: 150, Files: 200} }},
+	{"skew without lag", "", "", func(s *scene) { s.sink.RecordsPerSecond = 8000; s.shard(1000, 0) }},
+	{"skew", "skew busy_engine", "Task shard-1 on worker w1 has 80% of the shards' work, where an even share is 33%", func(s *scene) {
+		s.lag().EngineSeconds, s.sink.RecordsPerSecond = 29, 8000
+		s.shard(1000, 0)
+	}},
+	{"skew where all are behind", "busy_engine", "more `shards`", func(s *scene) {
+		s.lag().EngineSeconds, s.sink.RecordsPerSecond = 29, 8000
+		s.shard(1000, 25)
+	}},
+	{"a sink that all shards miss", "dead_sink", "(task shard-1 on worker w1, task shard-2 on worker w2 and task shard-3 on worker w2).", func(s *scene) {
+		s.sink.Condition = failure(status.Unreachable)
+		s.shard(0, 0)
+	}},
+	{"failing checkpoints", "failing_checkpoint", "the last one is 1h old", func(s *scene) {
+		s.Task = &status.Task{Name: "main", Checkpoint: status.Checkpoint{At: now.Add(-time.Hour), Error: "denied"}}
+	}},
+	{"an unplaced task", "vacant_task", "No worker has run task main for 1m", func(s *scene) {
+		s.Vacant = []Vacancy{{Task: "main", Since: now.Add(-time.Minute), Why: "no room"}}
+	}},
+	{"stranded tasks", "silent_worker", "taken over tasks shard-1 and main", func(s *scene) {
+		for _, name := range []string{"shard-1", "main"} {
+			s.AddSilent(client.Worker{Name: "w1", Role: client.PipelineRole, ReportedAt: now.Add(-time.Minute)}, &status.Task{Name: name})
+		}
+	}},
 }
 
 func TestFindings(t *testing.T) {

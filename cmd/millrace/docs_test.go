@@ -206,6 +206,8 @@ func metricsPage() string {
 	for _, metric := range gateway.Metrics {
 		p.row(asCode(metric.Name), metric.Type, asCode(strings.Join(metric.Labels, "`, `")), metric.Help)
 	}
+	p.block("In a [fleet](fleet.md), each series of a task has the label `task` as well, such as `shard-2` or `main`, and its counters\n" +
+		"start again when it moves. Only a fleet has `millrace_checkpoint_*` and `millrace_task_vacant`.")
 	p.block("Counters count from the start of the process. The usual `go_*` and `process_*` series are there too.")
 	return p.String()
 }

@@ -84,3 +84,22 @@ groups:
           summary: "{{ $labels.topology }}{{ with $labels.part }} {{ . }}{{ end }} differs from its source, or cannot be verified"
           description: "Run `millrace diagnose {{ $labels.topology }}` for the cause and the remedy."
           runbook_url: docs/runbook.md#verificationfailed
+
+      - alert: CheckpointFailing
+        expr: max by (topology, part) (millrace_alert_condition{alert="CheckpointFailing"}) == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topology }} {{ $labels.part }} cannot store its checkpoints"
+          description: "Run `millrace diagnose {{ $labels.topology }}` for the cause and the remedy."
+          runbook_url: docs/runbook.md#checkpointfailing
+
+      # The catalog judges this one, since there may be no worker left to.
+      - alert: TaskWithoutWorker
+        expr: max by (topology, task) (millrace_task_vacant) == 1
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.topology }} task:{{ $labels.task }} has no worker"
+          description: "Run `millrace diagnose {{ $labels.topology }}` for the cause and the remedy."
+          runbook_url: docs/runbook.md#taskwithoutworker

@@ -178,3 +178,39 @@ tests:
               description: Read the end of its log, and start it again if it has ended.
               runbook_url: docs/runbook.md#workerdown
       - {alertname: WorkerDown, eval_time: 6m}
+
+  - name: CheckpointFailing lasts while its task moves
+    interval: 15s
+    input_series:
+      - {series: 'millrace_alert_condition{alert="CheckpointFailing",topology="shop",part="task:shard-1",task="shard-1",instance="a"}', values: 0x3 1x7 stale}
+      - {series: 'millrace_alert_condition{alert="CheckpointFailing",topology="shop",part="task:shard-1",task="shard-1",instance="b"}', values: _x12 1x7 0x8}
+      - {series: 'millrace_alert_condition{alert="CheckpointFailing",topology="shop",part="task:shard-2",task="shard-2",instance="a"}', values: 0x28}
+    alert_rule_test:
+      - {alertname: CheckpointFailing, eval_time: 1m15s}
+      - alertname: CheckpointFailing
+        eval_time: 3m15s
+        exp_alerts:
+          - exp_labels: {topology: shop, part: "task:shard-1", severity: critical}
+            exp_annotations:
+              summary: shop task:shard-1 cannot store its checkpoints
+              description: Run `millrace diagnose shop` for the cause and the remedy.
+              runbook_url: docs/runbook.md#checkpointfailing
+      - {alertname: CheckpointFailing, eval_time: 6m}
+
+  - name: TaskWithoutWorker fires once for two catalogs, and ends
+    interval: 15s
+    input_series:
+      - {series: 'millrace_task_vacant{topology="shop",task="main",instance="a"}', values: 0x3 1x15 0x8}
+      - {series: 'millrace_task_vacant{topology="shop",task="main",instance="b"}', values: 0x3 1x15 0x8}
+      - {series: 'millrace_task_vacant{topology="shop",task="shard-1",instance="a"}', values: 0x28}
+    alert_rule_test:
+      - {alertname: TaskWithoutWorker, eval_time: 1m15s}
+      - alertname: TaskWithoutWorker
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {topology: shop, task: main, severity: critical}
+            exp_annotations:
+              summary: shop task:main has no worker
+              description: Run `millrace diagnose shop` for the cause and the remedy.
+              runbook_url: docs/runbook.md#taskwithoutworker
+      - {alertname: TaskWithoutWorker, eval_time: 6m}

@@ -64,7 +64,7 @@ func one(holds bool) float64 {
 }
 
 // Metrics lists every series derived from a Report.
-var Metrics = slices.Concat(viewMetrics, indexMetrics, healthMetrics, repairMetrics)
+var Metrics = slices.Concat(viewMetrics, indexMetrics, healthMetrics, repairMetrics, taskMetrics)
 
 var viewMetrics = []Metric{
 	ofSink("millrace_lag_seconds", "Age of the oldest source commit not yet delivered, beyond the sink's commit interval. An index counts as a sink.", false, func(s Sink) float64 { return s.LagSeconds }).
@@ -99,29 +99,28 @@ var viewMetrics = []Metric{
 	ofTopology("millrace_state_bytes", "Size of the state on disk.", func(r Report) float64 { return float64(r.StateBytes) }),
 }
 
-// Collector exports whatever reports it returns at each scrape.
+// Collector exports whatever reports it returns at each scrape. Those of a fleet's tasks have the label task as well.
 type Collector func() []Report
 
-// Describe implements prometheus.Collector.
-func (Collector) Describe(out chan<- *prometheus.Desc) {
-	for _, m := range Metrics {
-		out <- m.desc()
-	}
-}
-
-func (m Metric) desc() *prometheus.Desc { return prometheus.NewDesc(m.Name, m.Help, m.Labels, nil) }
+// Describe implements prometheus.Collector. It tells nothing, as a registry would refuse a name with two sets of labels.
+func (Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c Collector) Collect(out chan<- prometheus.Metric) {
-	reports := c()
+	reports := oneForEachTask(c())
 	for _, m := range Metrics {
-		desc, kind := m.desc(), prometheus.GaugeValue
+		kind := prometheus.GaugeValue
 		if m.Counter {
 			kind = prometheus.CounterValue
 		}
+		plain, ofTask := prometheus.NewDesc(m.Name, m.Help, m.Labels, nil), prometheus.NewDesc(m.Name, m.Help, slices.Concat(m.Labels, []string{"task"}), nil)
 		for _, r := range reports {
+			desc, task := plain, []string(nil)
+			if r.Task != nil {
+				desc, task = ofTask, []string{r.Task.Name}
+			}
 			m.read(r, func(value float64, labels ...string) {
-				out <- prometheus.MustNewConstMetric(desc, kind, value, append([]string{r.Topology}, labels...)...)
+				out <- prometheus.MustNewConstMetric(desc, kind, value, slices.Concat([]string{r.Topology}, labels, task)...)
 			})
 		}
 	}
