@@ -14,8 +14,10 @@ import (
 type planned struct {
 	Views []plannedView `json:"views"`
 	served
-	Notes    []string `json:"notes"`
-	Warnings []string `json:"warnings"`
+	// Sharding is left out unless the topology has shards.
+	Sharding *planner.Sharding `json:"sharding,omitempty"`
+	Notes    []string          `json:"notes"`
+	Warnings []string          `json:"warnings"`
 	// Effects is empty unless the topology has run.
 	Effects []string `json:"effects"`
 }
@@ -44,6 +46,9 @@ told from the --state folder, or while a process holds that, from --server.`,
 			return err
 		}
 		result := describePlan(job.Planned)
+		if division := job.Division(); division != nil {
+			result.Sharding = new(division.Describe())
+		}
 		if known, err := catalog.Catalog(); err == nil {
 			result.Effects = append(result.Effects, job.Effects(cmd.Context(), *dir, known)...)
 		}
@@ -57,6 +62,11 @@ told from the --state folder, or while a process holds that, from --server.`,
 			printView(cmd, view)
 		}
 		printServed(cmd, result.served)
+		if sharding := result.Sharding; sharding != nil {
+			cmd.Printf("\nin a fleet, on %d shards\n", sharding.Shards)
+			printList(cmd, "tables", describeAllotments(sharding.Tables))
+			printList(cmd, "sinks", describeAllotments(sharding.Sinks))
+		}
 		if len(result.Effects) > 0 {
 			cmd.Println("\nrunning this file")
 			for _, effect := range result.Effects {
@@ -113,6 +123,13 @@ func printView(cmd *cobra.Command, view plannedView) {
 		state = []string{"none"}
 	}
 	printList(cmd, "state", state)
+}
+
+func describeAllotments(allotments []planner.Allotment) (lines []string) {
+	for _, a := range allotments {
+		lines = append(lines, a.Name+": "+a.How)
+	}
+	return lines
 }
 
 func printList(cmd *cobra.Command, label string, lines []string) {

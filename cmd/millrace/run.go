@@ -27,6 +27,8 @@ const (
 	defaultState       = ".millrace"
 	defaultOutboxLimit = 1 << 30
 	defaultMemory      = 256 << 20
+
+	outboxLimitHelp = "undelivered output kept for a sink; past it, the sink is resynced instead, or its topics pause"
 )
 
 // byteSize is a flag such as 512MiB.
@@ -66,7 +68,7 @@ that one instead, and runs its topologies if it is given no file.`,
 	bindSettings(cmd, &f.Settings)
 	flags.BoolVar(&f.Once, "once", false, "catch up with the sources as they are at the start, commit every sink, and exit")
 	flags.BoolVar(&f.Resnapshot, "resnapshot", false, "copy the tables again, then write only the differences to the sinks")
-	flags.Var((*byteSize)(&f.OutboxLimit), "outbox-limit", "undelivered output kept for a sink; past it, the sink is resynced instead, or its topics pause")
+	flags.Var((*byteSize)(&f.OutboxLimit), "outbox-limit", outboxLimitHelp)
 	return cmd
 }
 
@@ -81,12 +83,13 @@ func newWorker() *cobra.Command {
 		f.bind(one)
 		cmd.AddCommand(one)
 	}
+	cmd.AddCommand(newPipelineWorker(), newCaptureWorker())
 	return cmd
 }
 
 // bind makes cmd a command that runs files.
 func (f *runFlags) bind(cmd *cobra.Command) {
-	f.Memory = defaultMemory
+	f.Memory = cmp.Or(f.Memory, defaultMemory)
 	cmd.ValidArgsFunction = completeFiles
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		f.Files = files

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"fmt"
 	"sync"
 
@@ -9,9 +10,30 @@ import (
 
 // Commons is what the many Sources of one server in one process share, so as to spare that server.
 type Commons struct {
-	// Journal is where a capture copies the server's log.
-	Journal connectors.Journal
+	journal connectors.Journal
 	pools   sync.Map
+	copies  chan struct{}
+}
+
+// copiesAtOnce bounds the connections of a process that starts hundreds of tasks.
+const copiesAtOnce = 8
+
+// NewCommons takes ownership of the journal into which a capture copies the server's log.
+func NewCommons(journal connectors.Journal) *Commons {
+	return &Commons{journal: journal, copies: make(chan struct{}, copiesAtOnce)}
+}
+
+// inTurn copies some tables once few others do. c may be nil.
+func (c *Commons) inTurn(ctx context.Context, copyTables func(context.Context) error) error {
+	if c != nil {
+		select {
+		case c.copies <- struct{}{}:
+			defer func() { <-c.copies }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return copyTables(ctx)
 }
 
 func (c *Commons) poolOf(config Config) *pool {
@@ -25,7 +47,7 @@ func (c *Commons) Close() error {
 	for _, p := range c.pools.Range {
 		p.(*pool).close()
 	}
-	return c.Journal.Close()
+	return c.journal.Close()
 }
 
 // pool has an account's idle sessions.

@@ -126,7 +126,7 @@ func (r *reading) attempt(ctx context.Context) error {
 	}
 	// A transaction that is partly emitted must be finished first.
 	if r.at.copying() && !r.txn.open || !r.at.started() {
-		if err := r.copyTables(ctx); err != nil {
+		if err := r.source.config.Commons.inTurn(ctx, r.copyTables); err != nil {
 			return err
 		}
 	}

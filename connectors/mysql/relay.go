@@ -21,7 +21,7 @@ func (s *Source) journal() connectors.Journal {
 	if s.config.Commons == nil {
 		return nil
 	}
-	return s.config.Commons.Journal
+	return s.config.Commons.journal
 }
 
 // relayStart is the entry in which a reader begins.

@@ -42,9 +42,22 @@ func (r *Runner) Reports() []status.Report {
 	return reports
 }
 
+// Faults implements api.Backend. A fleet's worker is not to be restarted, or kept from its work, for one topology's sake.
+func (r *Runner) Faults(of func(status.Report) []string, ready bool) (lines []string) {
+	if r.crew == nil {
+		for _, report := range r.Reports() {
+			lines = append(lines, of(report)...)
+		}
+	} else if ready && !r.crew.member.Joined() {
+		lines = []string{"it has not joined its group yet"}
+	}
+	return lines
+}
+
 // Hold implements api.Backend.
 func (r *Runner) Hold(ctx context.Context, name string) (context.Context, func(), error) {
-	if s, _ := r.slot(name); r.follower != nil && (s == nil || s.bundle != "") {
+	name = slotID(ctx, name)
+	if s, _ := r.slot(name); r.follower != nil && (s == nil || s.duty.digest != "") {
 		// What was applied a moment ago is meant. If the catalog is down, what is running will do.
 		brief, cancel := context.WithTimeout(ctx, 2*time.Second)
 		_ = r.follower.refresh(brief)
@@ -56,7 +69,10 @@ func (r *Runner) Hold(ctx context.Context, name string) (context.Context, func()
 	if err != nil {
 		return nil, nil, err
 	}
-	if failed := s.failure.Load(); failed != nil && failed.opening {
+	if s.leaving.Load() {
+		return nil, nil, api.NotFound(name + " is moving to another worker")
+	}
+	if failed := s.failure.Load(); failed != nil && failed.opening && !(s.duty.task != "" && api.Resyncs(ctx)) {
 		return nil, nil, fmt.Errorf("%s could not start: %w", name, failed.error)
 	}
 	s.requests.Add(1)
@@ -73,21 +89,27 @@ type selection struct {
 	indexes []*index.Index
 }
 
-func (r *Runner) slot(name string) (*slot, error) {
+// slotID names the slot that a request to a topology means.
+func slotID(ctx context.Context, topology string) string { return taskID(topology, api.TaskOf(ctx)) }
+
+func (r *Runner) slot(id string) (*slot, error) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	var names []string
 	for _, s := range r.slots {
-		if names = append(names, s.name); s.name == name {
+		if names = append(names, s.name); s.id == id {
 			return s, nil
 		}
 	}
-	return nil, api.NotFound(fmt.Sprintf("this process runs no topology %q%s", name, topology.Suggest(name, names)))
+	if r.crew != nil {
+		return nil, api.NotFound(fmt.Sprintf("this worker has no such task as %q; give --server the catalog's address, which knows where each task is", id))
+	}
+	return nil, api.NotFound(fmt.Sprintf("this process runs no topology %q%s", id, topology.Suggest(id, names)))
 }
 
 // find waits for whatever the target covers to have started.
 func (r *Runner) find(ctx context.Context, target api.Target) (found selection, err error) {
-	if found.slot, err = r.slot(target.Topology); err != nil {
+	if found.slot, err = r.slot(slotID(ctx, target.Topology)); err != nil {
 		return found, err
 	}
 	var names []string
@@ -105,7 +127,7 @@ func (r *Runner) find(ctx context.Context, target api.Target) (found selection, 
 		if err := found.views.await(ctx); err != nil {
 			return found, err
 		}
-		for _, sink := range found.job.Sinks {
+		for _, sink := range found.job.Planned.Sinks {
 			names = append(names, sink.Name)
 		}
 		found.sinks = slices.ContainsFunc(names, target.Includes)
@@ -119,8 +141,12 @@ func (r *Runner) find(ctx context.Context, target api.Target) (found selection, 
 // Wait implements api.Backend.
 func (r *Runner) Wait(ctx context.Context, target api.Target) error {
 	found, err := r.find(ctx, target)
+	if err == nil && found.sinks && len(found.job.unread()) > 0 {
+		// Its reading of their DDL may be behind.
+		err = r.review(ctx, found.slot, found.job)
+	}
 	if err == nil && found.sinks {
-		err = found.task.Wait(ctx, target.Includes)
+		err = found.task.Wait(ctx, found.job.feeding(target.Includes))
 	}
 	if err != nil {
 		return err
@@ -132,7 +158,7 @@ func (r *Runner) Wait(ctx context.Context, target api.Target) error {
 func (r *Runner) Verify(ctx context.Context, target api.Target, repair bool) (verdicts []api.Verdict, _ error) {
 	found, err := r.find(ctx, target)
 	if err == nil && found.sinks {
-		verdicts, err = found.keeper().verify(ctx, target.Includes, func(string) bool { return repair })
+		verdicts, err = r.keeperOf(found.slot).verify(ctx, target.Includes, func(string) bool { return repair })
 	}
 	if err == nil && found.service != nil {
 		verdicts = append(verdicts, found.service.Verify(ctx, target, repair)...)
@@ -142,7 +168,7 @@ func (r *Runner) Verify(ctx context.Context, target api.Target, repair bool) (ve
 
 // Threads implements api.Backend.
 func (r *Runner) Threads(ctx context.Context, target api.Target, change index.LimitsChange) (limits []api.IndexLimits, _ error) {
-	s, err := r.slot(target.Topology)
+	s, err := r.slot(slotID(ctx, target.Topology))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -26,17 +27,40 @@ type namedFlow struct {
 	digest string
 }
 
-func (s *slot) setFlow(flow client.Flow) { s.flow.Store(&namedFlow{flow, digestOf(flow)}) }
+func nameFlow(flow client.Flow) *namedFlow { return &namedFlow{flow, digestOf(flow)} }
+
+func (s *slot) setFlow(flow client.Flow) { s.flow.Store(nameFlow(flow)) }
+
+// farewell is what is said of a slot once it has been taken away.
+type farewell struct {
+	flowDigest string
+	report     status.Report
+}
+
+// unplaced yields the tasks that no worker has and why, if this one leads its group.
+func (r *Runner) unplaced() iter.Seq2[duty, string] {
+	return func(yield func(duty, string) bool) {
+		if r.crew == nil {
+			return
+		}
+		reasons := r.crew.member.Unplaced()
+		for _, d := range r.follower.wanted() {
+			if why := reasons[d.ID]; why != "" && !yield(d, why) {
+				return
+			}
+		}
+	}
+}
 
 // heart tells the catalog how the topologies are doing. Nothing waits for it.
 type heart struct {
 	runner *Runner
 	worker client.Worker
 	every  time.Duration
-	// sent has the digest of the flow that the catalog has of each topology.
+	// sent has the digest of the flow that the catalog has from each slot.
 	sent map[string]string
-	// farewells are the pulses of topologies that have been taken away, until they are delivered.
-	farewells map[string]client.Pulse
+	// farewells has one for each slot, until that has gone and it is delivered.
+	farewells map[string]farewell
 	// complaints has what was last logged, by topology, and under "" of the catalog itself.
 	complaints map[string]string
 }
@@ -55,25 +79,33 @@ func (h *heart) run(ctx context.Context) {
 // beat with last says that the process is ending.
 func (h *heart) beat(ctx context.Context, last bool) {
 	pulses := map[string]client.Pulse{}
-	h.runner.eachSlot(func(s *slot) {
-		report, flow := h.runner.reportOf(s), s.flow.Load()
+	add := func(id string, report status.Report, flow *namedFlow) {
 		pulse := client.Pulse{FlowDigest: flow.digest, Left: last && report.State != status.Stopped}
-		if pulse.Report, _ = json.Marshal(report); h.sent[s.name] != flow.digest {
+		if pulse.Report, _ = json.Marshal(report); h.sent[id] != flow.digest {
 			pulse.Flow = &flow.Flow
 		}
-		pulses[s.name] = pulse
-		farewell := client.Pulse{FlowDigest: flow.digest, Left: true}
-		farewell.Report, _ = json.Marshal(status.Report{Topology: report.Topology, Owner: report.Owner, State: status.Paused})
-		h.farewells[s.name] = farewell
-	})
-	all := maps.Clone(h.farewells)
-	maps.Copy(all, pulses)
-	if len(all) == 0 {
+		pulses[id] = pulse
+		h.farewells[id] = farewell{flow.digest, status.Report{Topology: report.Topology, Owner: report.Owner, State: status.Paused, Task: report.Task}}
+	}
+	h.runner.eachSlot(func(s *slot) { add(s.id, h.runner.reportOf(s), s.flow.Load()) })
+	for d, why := range h.runner.unplaced() {
+		if _, runs := pulses[d.ID]; !runs {
+			task := &status.Task{Name: d.task, Shards: d.shards, Unplaced: why, MemoryBytes: d.Memory}
+			add(d.ID, status.Report{Topology: d.Name, Owner: d.Owner, State: status.Starting, Task: task}, nameFlow(client.Flow{Notify: d.notify}))
+		}
+	}
+	for id, gone := range h.farewells {
+		if _, stays := pulses[id]; !stays {
+			report, _ := json.Marshal(gone.report)
+			pulses[id] = client.Pulse{FlowDigest: gone.flowDigest, Left: true, Report: report}
+		}
+	}
+	if len(pulses) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
-	receipt, err := h.runner.link.Report(ctx, client.Heartbeat{Worker: h.worker, EverySeconds: h.every.Seconds(), Topologies: slices.Collect(maps.Values(all))})
+	receipt, err := h.runner.link.Report(ctx, client.Heartbeat{Worker: h.worker, EverySeconds: h.every.Seconds(), Topologies: slices.Collect(maps.Values(pulses))})
 	if err != nil {
 		if !errors.Is(ctx.Err(), context.Canceled) {
 			h.complain("", "cannot report to the catalog; the topologies go on", err.Error())
@@ -85,12 +117,13 @@ func (h *heart) beat(ctx context.Context, last bool) {
 		delete(h.complaints, "")
 	}
 	h.every = max(time.Duration(receipt.EverySeconds*float64(time.Second)), time.Second)
-	for name, pulse := range all {
-		if h.sent[name] = pulse.FlowDigest; pulse.Left || slices.Contains(receipt.WantFlows, name) {
-			delete(h.sent, name)
+	for id, pulse := range pulses {
+		name := h.farewells[id].report.Topology
+		if h.sent[id] = pulse.FlowDigest; pulse.Left || slices.Contains(receipt.WantFlows, name) {
+			delete(h.sent, id)
 		}
 		if pulse.Left {
-			delete(h.farewells, name)
+			delete(h.farewells, id)
 		}
 		if why := receipt.Refused[name]; why != "" {
 			h.complain(name, "the catalog refuses a report of "+name, why)

@@ -34,8 +34,16 @@ func (r *Runner) pull(ctx context.Context, target api.Target, forIndexes string,
 	case !found.sinks:
 		return answer, web.Problemf(http.StatusBadRequest, "%s names no sink that this process writes; for an index, %s", target, forIndexes)
 	}
-	answer.Applied = found.bundle != ""
-	answer.Sinks, err = lever(found.keeper())
+	answer.Applied = found.duty.digest != ""
+	answer.Sinks, err = lever(r.keeperOf(found.slot))
+	for i := range answer.Sinks {
+		answer.Sinks[i].Task = found.duty.task
+	}
+	if err == nil && found.tenure != nil {
+		if err = found.checkpoint(ctx, func(edited bool) bool { return edited }); err != nil {
+			err = fmt.Errorf("it is done, but would be undone if the task moved to another worker: %w", err)
+		}
+	}
 	for _, x := range found.indexes {
 		answer.Sinks = append(answer.Sinks, pipeline.Outcome{Sink: x.Name(), Skipped: "it is an index; " + forIndexes})
 	}
@@ -56,7 +64,7 @@ func (r *Runner) Resume(ctx context.Context, target api.Target, allowDeletes boo
 
 // Resync implements api.Levers.
 func (r *Runner) Resync(ctx context.Context, target api.Target, dryRun bool) (api.Outcomes, error) {
-	if s, err := r.slot(target.Topology); err == nil && !dryRun {
+	if s, err := r.slot(slotID(ctx, target.Topology)); err == nil && !dryRun {
 		if err := r.reviveToRecopy(ctx, s); err != nil {
 			return api.Outcomes{}, err
 		}
@@ -174,7 +182,7 @@ func ResyncStopped(ctx context.Context, options RunOptions, target api.Target, d
 	}
 	answer.Topology = target.Topology
 	err = runFor(ctx, s.task.Run, s.task.Report, func(ctx context.Context) (err error) {
-		answer.Sinks, err = s.keeper().resync(ctx, target.Includes)
+		answer.Sinks, err = r.keeperOf(s).resync(ctx, target.Includes)
 		return err
 	})
 	return answer, errors.Join(err, ctx.Err())

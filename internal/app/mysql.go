@@ -78,6 +78,10 @@ func (j *Job) openDatabases(ctx context.Context, problems *topology.Problems) (m
 	}
 	readers := map[string]*mysql.Source{}
 	for _, s := range shared {
+		var err error
+		if s.config.Commons, err = j.resources.crew.commonsOf(s.config.Addr); err != nil {
+			return nil, err
+		}
 		readers[s.reader] = mysql.Open(s.config)
 		j.sources[s.reader] = readers[s.reader]
 	}

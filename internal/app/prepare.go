@@ -14,6 +14,7 @@ import (
 	"millrace/connectors"
 	"millrace/connectors/hbase"
 	"millrace/internal/app/viewtest"
+	"millrace/internal/plan"
 	"millrace/topology"
 	"millrace/topology/planner"
 	"millrace/workers/pipeline"
@@ -23,11 +24,14 @@ import (
 type Job struct {
 	Topology *topology.Topology
 	Planned  *planner.Result
-	// Sinks matches Planned.Sinks.
-	Sinks   []pipeline.Sink
-	sources map[string]connectors.Source
-	lookups map[string]connectors.Lookup
-	hbase   map[string]*hbase.Cluster
+	// Sinks matches Planned.Sinks, and plan is Planned's, unless the job is one task's part.
+	Sinks []pipeline.Sink
+	plan  *plan.Plan
+	part
+	resources Resources
+	sources   map[string]connectors.Source
+	lookups   map[string]connectors.Lookup
+	hbase     map[string]*hbase.Cluster
 }
 
 // Resources is what a job may use if it runs.
@@ -35,6 +39,9 @@ type Resources struct {
 	// Dir is the folder under which each topology has its own.
 	Dir    string
 	Memory int64
+	// crew is nil, and task empty, outside a fleet.
+	crew *crew
+	task string
 }
 
 // Prepare reads a file and its sources' schemas. It reports every mistake that it can find at once.
@@ -43,7 +50,7 @@ func Prepare(ctx context.Context, source topology.Source, resources Resources) (
 	if err != nil {
 		return nil, err
 	}
-	job := &Job{Topology: t, sources: map[string]connectors.Source{}, lookups: map[string]connectors.Lookup{}}
+	job := &Job{Topology: t, resources: resources, sources: map[string]connectors.Source{}, lookups: map[string]connectors.Lookup{}}
 	schemas, unreachable := job.openSources(ctx, &problems)
 	var more topology.Problems
 	job.Planned, more = planner.Plan(t, schemas)
@@ -52,7 +59,10 @@ func Prepare(ctx context.Context, source topology.Source, resources Resources) (
 	if len(problems) == 0 && unreachable == nil && len(job.Sinks)+len(declaredTables(t)) == 0 {
 		problems.Add(topology.Pos{File: t.File, Line: 1, Column: 1}, "the topology has no sink; add one under `sinks`")
 	}
-	if err := errors.Join(problems.Err(), unreachable); err != nil {
+	if err = errors.Join(problems.Err(), unreachable); err == nil {
+		err = job.takePart()
+	}
+	if err != nil {
 		return nil, errors.Join(err, job.Close())
 	}
 	return job, nil
@@ -131,7 +141,7 @@ func (j *Job) Close() error {
 	for _, lookup := range j.lookups {
 		errs = append(errs, lookup.Close())
 	}
-	for _, sink := range j.Sinks {
+	for _, sink := range slices.Concat(j.Sinks, j.senders) {
 		errs = append(errs, sink.Sink.Close())
 	}
 	for _, cluster := range j.hbase {

@@ -76,12 +76,12 @@ func (r *Runner) retire(name string, successor func(old *slot) *slot) {
 
 // renew replaces a slot, unless that has been done, with one that differs as change says.
 func (r *Runner) renew(s *slot, change func(next *slot)) {
-	r.retire(s.name, func(old *slot) *slot {
-		if old != s {
+	r.retire(s.id, func(old *slot) *slot {
+		if old != s || s.leaving.Load() {
 			return old
 		}
-		next := r.newSlot(s.name, s.source, 1)
-		next.owner, next.bundle, next.resources, next.resnapshot = s.owner, s.bundle, s.resources, false
+		next := r.newSlot(s.duty, s.source, 1)
+		next.owner, next.resources, next.resnapshot = s.owner, s.resources, false
 		next.recopy, next.recopiedAt = s.recopy && (s.views == nil || !s.views.succeeded()), s.recopiedAt
 		// Until it has a flow of its own, the catalog is not to think that all its sinks have gone.
 		next.flow.Store(s.flow.Load())
@@ -101,7 +101,7 @@ func (r *Runner) renewFromWithin(ctx context.Context, s *slot, change func(next 
 func (r *Runner) Reload(ctx context.Context) {
 	var files []*slot
 	r.eachSlot(func(s *slot) {
-		if s.bundle == "" {
+		if s.duty.digest == "" {
 			files = append(files, s)
 		}
 	})
@@ -130,7 +130,7 @@ func (r *Runner) reload(ctx context.Context, s *slot) error {
 	}
 	s.log.Info("reloading", "file", source.File)
 	// DDL may have had the slot replaced meanwhile.
-	if s, err = r.slot(s.name); err == nil {
+	if s, err = r.slot(s.id); err == nil {
 		r.renew(s, func(next *slot) { next.source, next.fallback = source, &s.source })
 	}
 	return err
@@ -139,10 +139,16 @@ func (r *Runner) reload(ctx context.Context, s *slot) error {
 // reviveToRecopy starts a topology whose views have stopped again, from new copies of its tables. The request that
 // asks ends with the slot that it holds, and is then made again.
 func (r *Runner) reviveToRecopy(ctx context.Context, s *slot) error {
-	if s.views == nil || !s.views.succeeded() || s.task.Report().State != status.Stopped || s.recopiedAt.After(api.AskedAt(ctx)) {
+	if s.views == nil || s.recopiedAt.After(api.AskedAt(ctx)) {
 		return nil
 	}
-	return r.renewFromWithin(ctx, s, func(next *slot) { next.recopy, next.recopiedAt = true, time.Now() })
+	failed := s.failure.Load()
+	// A fleet has no --resnapshot, which is all that helps a topic.
+	anew := r.crew != nil && failed != nil && (failed.opening || connectors.FailureOf(failed.error) == status.PositionLost && s.job.readsTopics())
+	if !anew && (!s.views.succeeded() || s.task.Report().State != status.Stopped) {
+		return nil
+	}
+	return r.renewFromWithin(ctx, s, func(next *slot) { next.recopy, next.resnapshot, next.recopiedAt = true, anew, time.Now() })
 }
 
 // ddlGrace is how long a table may be missing or unfit, as between a DROP and a CREATE, before its topology stops.
@@ -202,7 +208,7 @@ func (j *Job) outline() string {
 			cascades[table.ID] = append(cascades[table.ID], fields)
 		}
 	}
-	return digestOf([]any{j.Planned.Plan.Inventory(), sinks, cascades})
+	return digestOf([]any{j.Planned.Plan.Inventory(), j.plan.Inventory(), j.topics, sinks, cascades})
 }
 
 // over reports whether a process that was given files has nothing left to run, or one of them could not start.
@@ -212,7 +218,7 @@ func (r *Runner) over() bool {
 	hasEnded := func(s *slot) bool {
 		select {
 		case <-s.settled:
-			return s.bundle == ""
+			return s.duty.digest == ""
 		default:
 			return false
 		}

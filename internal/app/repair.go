@@ -18,26 +18,53 @@ type keeper struct {
 	job  *Job
 	task *pipeline.Task
 	log  *slog.Logger
+	// fleet is the catalog, if other tasks feed this one. Only that can reach them all.
+	fleet *api.Client
 }
 
-func (s *slot) keeper() keeper { return keeper{s.job, s.task, s.log} }
+func (r *Runner) keeperOf(s *slot) keeper {
+	k := keeper{job: s.job, task: s.task, log: s.log}
+	if len(s.job.receivers) > 0 {
+		k.fleet = &r.crew.catalog
+	}
+	return k
+}
 
 // resync is the one repair, behind `resync`, `verify --repair` and the schedule.
 func (k keeper) resync(ctx context.Context, wanted func(sink string) bool) ([]pipeline.Outcome, error) {
-	return k.task.Resync(ctx, wanted)
+	outcomes, err := k.task.Resync(ctx, k.job.feeding(wanted))
+	return slices.DeleteFunc(outcomes, func(o pipeline.Outcome) bool {
+		return slices.ContainsFunc(k.job.senders, func(sender pipeline.Sink) bool { return sender.Name == o.Sink })
+	}), err
+}
+
+// resyncAll is resync in every task that the sinks' rows pass through.
+func (k keeper) resyncAll(ctx context.Context, wanted func(sink string) bool) (outcomes []pipeline.Outcome, _ error) {
+	if k.fleet == nil {
+		return k.resync(ctx, wanted)
+	}
+	for _, sink := range k.job.Sinks {
+		if wanted(sink.Name) {
+			answer, err := k.fleet.Resync(ctx, api.Target{Topology: k.job.Topology.Name, Sink: sink.Name}, false)
+			if outcomes = append(outcomes, answer.Sinks...); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return outcomes, nil
 }
 
 // rehearse asks the source where it can, since a resync would not trust our own copy either.
 func (k keeper) rehearse(ctx context.Context, wanted func(sink string) bool) (outcomes []pipeline.Outcome, _ error) {
-	for i, sink := range k.job.Sinks {
+	for _, sink := range k.job.Sinks {
 		if !wanted(sink.Name) {
 			continue
 		}
 		outcome, err := k.task.Rehearse(ctx, sink.Name, func(target reconcile.Target, rows reconcile.Rows) (reconcile.Target, reconcile.Rows) {
-			if truth, found := k.job.witnessOf(ctx, k.job.Planned.Sinks[i].View); found {
+			if truth, found := k.job.witnessOf(ctx, k.job.viewOf(sink.Name)); found {
 				rows = truth.rows
 			}
-			return withoutExpired(target, rows)
+			return k.job.comparable(sink.Name, target, rows)
 		})
 		if err != nil {
 			return nil, within("sink "+sink.Name, err)
@@ -73,6 +100,9 @@ func (k keeper) verify(ctx context.Context, wanted, repair func(sink string) boo
 
 func (k keeper) compare(ctx context.Context, wanted func(sink string) bool) ([]api.Verdict, error) {
 	return k.job.verify(ctx, wanted, func(ctx context.Context, sink string) error {
+		if k.fleet != nil {
+			return k.fleet.Wait(ctx, api.Target{Topology: k.job.Topology.Name, Sink: sink})
+		}
 		return k.task.Wait(ctx, func(name string) bool { return name == sink })
 	}, k.task)
 }
@@ -80,7 +110,7 @@ func (k keeper) compare(ctx context.Context, wanted func(sink string) bool) ([]a
 // mend resyncs the sinks of some verdicts, and brings those up to date.
 func (k keeper) mend(ctx context.Context, wrong map[string]*api.Verdict) error {
 	pending := func(sink string) bool { return wrong[sink] != nil && wrong[sink].Unrepaired == "" }
-	outcomes, err := k.resync(ctx, pending)
+	outcomes, err := k.resyncAll(ctx, pending)
 	if err != nil {
 		return err
 	}

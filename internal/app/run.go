@@ -18,6 +18,7 @@ import (
 	"millrace/client"
 	"millrace/internal/vitals"
 	"millrace/topology"
+	"millrace/workers/fleet"
 	"millrace/workers/gateway"
 	"millrace/workers/pipeline"
 )
@@ -41,6 +42,7 @@ type RunOptions struct {
 	Settings              catalog.Settings
 	// Address is the URL at which the catalog reaches the process, if it listens.
 	Address string
+	Fleet   FleetOptions
 	Log     *slog.Logger
 
 	replayOnly bool
@@ -56,6 +58,9 @@ type Runner struct {
 	link     link
 	own      *Catalog
 	follower *follower
+	// crew is nil outside a fleet.
+	crew      *crew
+	handovers sync.WaitGroup
 
 	// changing is held to replace a slot, and shared to begin a request on one. mu guards the list alone.
 	changing, mu sync.RWMutex
@@ -70,8 +75,14 @@ type Runner struct {
 func NewRunner(ctx context.Context, options RunOptions) (*Runner, error) {
 	r := &Runner{options: options, gateway: gateway.New(options.Token, options.Log), vitals: vitals.New(options.Dir, options.Memory)}
 	r.deadRoutes, r.endings = r.findDeadLists, make(chan struct{}, 1)
+	if isFleetRole(options.Role) {
+		var err error
+		if r.crew, err = openCrew(ctx, options); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.join(ctx); err != nil {
-		return nil, err
+		return nil, errors.Join(err, r.Close())
 	}
 	if err := r.load(ctx); err != nil {
 		return nil, errors.Join(err, r.Close())
@@ -133,8 +144,8 @@ func (r *Runner) load(ctx context.Context) error {
 		}
 	}
 	if r.follower != nil && o.Once {
-		for _, bundle := range r.follower.wanted {
-			sources = append(sources, sourceOf(bundle))
+		for _, d := range r.follower.wanted() {
+			sources = append(sources, sourceOf(d.Bundle))
 		}
 		r.follower = nil
 	}
@@ -147,7 +158,7 @@ func (r *Runner) load(ctx context.Context) error {
 		if other, _ := r.slot(name); other != nil {
 			return Mistake(fmt.Errorf("%s and %s are both named %s; give each topology its own name", other.source.File, source.File, name))
 		}
-		s := r.newSlot(name, source, len(sources))
+		s := r.newSlot(duty{Task: fleet.Task{ID: name}, Bundle: client.Bundle{Name: name}}, source, len(sources))
 		s.first, r.slots = true, append(r.slots, s)
 		if err := r.prepare(s); err != nil {
 			return err
@@ -158,10 +169,14 @@ func (r *Runner) load(ctx context.Context) error {
 
 // Run returns once ctx has ended, or its files' topologies have all stopped and no applied one is left.
 // What stops leaves the rest running, but a file that cannot start ends it all.
-func (r *Runner) Run(ctx context.Context) error {
+func (r *Runner) Run(ctx context.Context) (err error) {
 	defer r.report(ctx)()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	if r.crew != nil {
+		leave := r.crew.join(ctx, stop)
+		defer func() { err = errors.Join(err, leave()) }()
+	}
 	r.changing.Lock()
 	r.life = ctx
 	for _, s := range r.slots {
@@ -186,9 +201,10 @@ func (r *Runner) Run(ctx context.Context) error {
 	r.changing.Unlock()
 	following.Wait()
 	r.running.Wait()
+	r.handovers.Wait()
 	var errs []error
 	r.eachSlot(func(s *slot) {
-		if s.bundle == "" {
+		if s.duty.digest == "" {
 			errs = append(errs, s.outcome)
 		}
 	})
@@ -198,17 +214,23 @@ func (r *Runner) Run(ctx context.Context) error {
 // farewellTime is how long an ending process tries to tell the catalog, and that to send its alerts.
 const farewellTime = 5 * time.Second
 
+// workerName outlasts a restart.
+func workerName(address string) string {
+	host, _ := os.Hostname()
+	name := cmp.Or(host, "localhost")
+	if parsed, err := url.Parse(address); err == nil && parsed.Port() != "" {
+		name += ":" + parsed.Port()
+	}
+	return name
+}
+
 // report keeps the catalog informed, and an embedded one at work, until its result is called.
 func (r *Runner) report(ctx context.Context) (finish func()) {
 	if r.link == nil || r.options.replayOnly {
 		return func() {}
 	}
-	host, _ := os.Hostname()
-	worker := client.Worker{Name: cmp.Or(host, "localhost"), Address: r.options.Address, Role: r.options.Role, StartedAt: time.Now()}
-	if address, err := url.Parse(worker.Address); err == nil && address.Port() != "" {
-		worker.Name += ":" + address.Port()
-	}
-	h := &heart{runner: r, worker: worker, every: time.Second, sent: map[string]string{}, farewells: map[string]client.Pulse{}, complaints: map[string]string{}}
+	worker := client.Worker{Name: workerName(r.options.Address), Address: r.options.Address, Role: r.options.Role, StartedAt: time.Now()}
+	h := &heart{runner: r, worker: worker, every: time.Second, sent: map[string]string{}, farewells: map[string]farewell{}, complaints: map[string]string{}}
 	ctx = context.WithoutCancel(ctx)
 	running, stop := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
@@ -237,6 +259,9 @@ func (r *Runner) Close() (err error) {
 	if r.own != nil {
 		err = errors.Join(err, r.own.Close())
 	}
+	if r.crew != nil {
+		err = errors.Join(err, r.crew.close())
+	}
 	return err
 }
 
@@ -257,10 +282,10 @@ func (r *Runner) replace(old, next *slot) {
 		r.slots = append(r.slots, next)
 		// The files' come first, in their order.
 		slices.SortStableFunc(r.slots, func(a, b *slot) int {
-			if a.bundle == "" || b.bundle == "" {
-				return len(a.bundle) - len(b.bundle)
+			if a.duty.digest == "" || b.duty.digest == "" {
+				return len(a.duty.digest) - len(b.duty.digest)
 			}
-			return strings.Compare(a.name, b.name)
+			return strings.Compare(a.id, b.id)
 		})
 	}
 }

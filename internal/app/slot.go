@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,15 +17,17 @@ import (
 	"millrace/internal/state"
 	"millrace/internal/status"
 	"millrace/topology"
+	"millrace/workers/capture"
 	"millrace/workers/pipeline"
 )
 
-// slot is one topology's place in a Runner. It has views, a service, or both.
+// slot is the place in a Runner of one topology, or one task. It has views, a service, both, or a capture.
 type slot struct {
-	name, owner string
-	source      topology.Source
-	// bundle is the digest of what was applied, or empty for a topology that is the process's for life.
-	bundle     string
+	id, name, owner string
+	source          topology.Source
+	// duty has no digest for a topology that is the process's for life.
+	duty       duty
+	madeAt     time.Time
 	resources  Resources
 	resnapshot bool
 	// recopy has its databases' tables copied again, which was last asked for at recopiedAt.
@@ -42,6 +45,13 @@ type slot struct {
 	job     *Job
 	task    *pipeline.Task
 	service *serviceRun
+	capture *capture.Task
+
+	// In a fleet, tenure is set with task. fence is 0 until it has one, which is to be higher than above.
+	tenure  *tenure
+	fence   atomic.Uint64
+	above   connectors.Fence
+	leaving atomic.Bool
 
 	flow    atomic.Pointer[namedFlow]
 	failure atomic.Pointer[failure]
@@ -65,9 +75,15 @@ func (s *slot) fail(err error, opening bool) {
 }
 
 // newSlot gives it its share of the memory, as one of some topologies.
-func (r *Runner) newSlot(name string, source topology.Source, among int) *slot {
-	s := &slot{name: name, source: source, resnapshot: r.options.Resnapshot, log: r.options.Log.With("topology", name), ended: make(chan struct{}), settled: make(chan struct{})}
+func (r *Runner) newSlot(d duty, source topology.Source, among int) *slot {
+	s := &slot{
+		id: d.ID, name: d.Name, owner: d.Owner, duty: d, madeAt: time.Now(), source: source, resnapshot: r.options.Resnapshot,
+		log: r.options.Log.With("topology", d.Name), ended: make(chan struct{}), settled: make(chan struct{}),
+	}
 	s.resources = Resources{Dir: r.options.Dir, Memory: r.options.Memory / int64(among)}
+	if d.task != "" {
+		s.resources, s.log = Resources{Dir: taskDir(r.options.Dir, d.task), Memory: d.Memory, crew: r.crew, task: d.task}, s.log.With("task", d.task)
+	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }
@@ -75,12 +91,16 @@ func (r *Runner) newSlot(name string, source topology.Source, among int) *slot {
 func (s *slot) stop() { s.end(errors.New(s.name + " is being stopped")) }
 
 func hasWorkFor(t *topology.Topology, role string) bool {
-	return role == "" || role == IndexRole && len(t.Indexes) > 0 || role == GatewayRole && len(declaredTables(t)) > 0
+	return role == "" || role == PipelineRole && len(t.Sinks) > 0 || role == IndexRole && len(t.Indexes) > 0 || role == GatewayRole && len(declaredTables(t)) > 0
 }
 
 // prepare reads the topology, and connects to nothing.
 func (r *Runner) prepare(s *slot) error {
 	role := r.options.Role
+	if role == CaptureRole {
+		s.setFlow(client.Flow{})
+		return r.prepareCapture(s)
+	}
 	t, mistakes := s.source.Parse(os.LookupEnv)
 	if s.flow.Load() == nil {
 		s.setFlow(client.Flow{Notify: t.Notify})
@@ -97,7 +117,7 @@ func (r *Runner) prepare(s *slot) error {
 		}
 	}
 	// The views report a file's mistakes, together with those in its SQL.
-	hasService := mistakes == nil && len(declaredTables(t)) > 0 && !r.options.replayOnly
+	hasService := mistakes == nil && len(declaredTables(t)) > 0 && !r.options.replayOnly && role != PipelineRole
 	switch {
 	case !hasWorkFor(t, role):
 		return Mistake(fmt.Errorf("%s has nothing for the role %s; declare HBase tables and their indexes, or use `millrace run`", s.source.File, role))
@@ -106,7 +126,7 @@ func (r *Runner) prepare(s *slot) error {
 			return err
 		}
 	}
-	if role == "" && (!hasService || len(t.Sinks) > 0) {
+	if role == PipelineRole || role == "" && (!hasService || len(t.Sinks) > 0) {
 		s.views = newOpening()
 	} else {
 		s.setFlow(FlowOf(t, nil))
@@ -150,7 +170,7 @@ func (r *Runner) runSlot(s *slot) error {
 				s.fail(err, false)
 			}
 			// Unless the process ends with it, no one else would say so.
-			if err != nil && (len(parts) > 1 || s.bundle != "" || len(r.Reports()) > 1) {
+			if err != nil && (len(parts) > 1 || s.duty.digest != "" || len(r.Reports()) > 1) {
 				err = within(s.name, err)
 				s.log.Error("topology has stopped", "error", err)
 			}
@@ -159,6 +179,9 @@ func (r *Runner) runSlot(s *slot) error {
 	}
 	if s.views != nil {
 		add(func() error { return r.openViews(s.life, s) }, func() error { return r.runViews(s.life, s) })
+	}
+	if s.capture != nil {
+		parts = append(parts, s.runCapture)
 	}
 	if s.service != nil {
 		add(func() error { return s.service.open(s.life, r.options.Once) }, func() error {
@@ -179,6 +202,9 @@ func (s *slot) close() (err error) {
 	if s.service != nil {
 		err = errors.Join(err, s.service.close())
 	}
+	if s.capture != nil {
+		err = s.closeCapture()
+	}
 	return err
 }
 
@@ -193,6 +219,12 @@ func (r *Runner) reportOf(s *slot) status.Report {
 	if s.service != nil {
 		s.service.describe(&report)
 	}
+	if s.capture != nil {
+		s.describeCapture(&report)
+	}
+	if s.duty.task != "" {
+		report.Task = r.describeTask(s)
+	}
 	if failed := s.failure.Load(); failed != nil && report.State != status.Stopped {
 		report.State, report.Error, report.Kind = status.Stopped, failed.Error(), connectors.FailureOf(failed.error)
 	}
@@ -203,33 +235,47 @@ func (r *Runner) reportOf(s *slot) status.Report {
 // openViews waits for the sources, without whose schemas there is no plan. It does not wait for sinks.
 func (r *Runner) openViews(ctx context.Context, s *slot) error {
 	return s.views.attempt(ctx, r.options.Once, s.log, func() error {
-		job, err := s.checked(ctx)
+		var job *Job
+		err := r.crew.inTurn(ctx, func() (err error) {
+			job, err = s.checked(ctx)
+			return err
+		})
 		if s.amidDDL && IsMistake(err) {
 			job, err = withinGrace(ctx, func() (*Job, error) { return s.checked(ctx) })
 		}
 		if err != nil {
 			return err
 		}
-		task, err := pipeline.Open(ctx, pipeline.Config{
-			Name: s.name, Owner: s.owner, Plan: job.Planned.Plan, Sources: job.sources, Lookups: job.lookups, Sinks: job.Sinks,
-			Dir: stateDir(r.options.Dir, s.name), Memory: s.resources.Memory * 3 / 8,
+		config := pipeline.Config{
+			Name: s.name, Owner: s.owner, Plan: job.plan, Sources: job.sources, Lookups: job.lookups, Sinks: slices.Concat(job.Sinks, job.senders),
+			Dir: s.stateDir(), Memory: s.resources.Memory * 3 / 8, Exchanges: job.receivers,
 			OutboxLimit: r.options.OutboxLimit, Resnapshot: s.resnapshot, Recopy: s.recopy, ReplayOnly: r.options.replayOnly, Log: s.log,
 			Altered: func(ctx context.Context) error { return r.review(ctx, s, job) },
-		})
+		}
+		var held *tenure
+		if r.crew != nil {
+			if held, err = r.takeOver(ctx, s, job); err != nil {
+				return errors.Join(err, job.Close())
+			}
+			config.Fence, config.Origins = held.lease.Fence(), held.origins()
+		}
+		task, err := pipeline.Open(ctx, config)
 		if errors.Is(err, state.ErrLocked) {
 			err = Mistake(fmt.Errorf("%w; stop that process first, or see it with `millrace status`", err))
 		}
 		if err != nil {
 			return errors.Join(err, job.Close())
 		}
-		s.job, s.task = job, task
+		s.job, s.task, s.tenure = job, task, held
 		s.setFlow(FlowOf(job.Topology, job.Planned))
-		s.log.Info("started", "tables", len(job.Planned.Plan.Tables), "sinks", len(job.Sinks))
+		s.log.Info("started", "tables", len(job.plan.Tables), "sinks", len(job.Sinks))
 		return nil
 	})
 }
 
 func stateDir(root, topology string) string { return filepath.Join(root, topology, "state") }
+
+func (s *slot) stateDir() string { return stateDir(s.resources.Dir, s.name) }
 
 func (s *slot) checked(ctx context.Context) (*Job, error) {
 	job, err := Prepare(ctx, s.source, s.resources)
@@ -250,8 +296,11 @@ func (s *slot) checked(ctx context.Context) (*Job, error) {
 }
 
 func (r *Runner) runViews(ctx context.Context, s *slot) error {
+	if r.crew != nil {
+		return r.runTask(ctx, s)
+	}
 	if !r.options.Once {
-		return s.keeper().run(ctx)
+		return r.keeperOf(s).run(ctx)
 	}
 	return runFor(ctx, s.task.Run, s.task.Report, func(ctx context.Context) error { return s.task.Wait(ctx, everySink) })
 }

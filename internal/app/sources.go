@@ -27,6 +27,9 @@ func (j *Job) openSources(ctx context.Context, problems *topology.Problems) (map
 		}
 	}
 	schemas, err := j.openDatabases(ctx, problems)
+	if schemas == nil {
+		schemas = map[string]planner.Schema{}
+	}
 	maps.Copy(schemas, planner.Declared(j.Topology))
 	return schemas, err
 }

@@ -37,12 +37,12 @@ func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp
 	if err != nil {
 		return nil, err
 	}
-	for i, sink := range j.Sinks {
+	for _, sink := range j.Sinks {
 		if !wanted(sink.Name) {
 			continue
 		}
-		verdict := api.Verdict{Topology: j.Topology.Name, Sink: sink.Name}
-		view := j.Planned.Sinks[i].View
+		verdict := api.Verdict{Topology: j.Topology.Name, Sink: sink.Name, Task: j.resources.task}
+		view := j.viewOf(sink.Name)
 		v := reconcile.Verification{Target: sink.Target, CatchUp: func() error { return catchUp(ctx, sink.Name) }}
 		var err error
 		switch truth, found := j.witnessOf(ctx, view); {
@@ -59,7 +59,7 @@ func (j *Job) verify(ctx context.Context, wanted func(sink string) bool, catchUp
 			verdict.Skipped = fmt.Sprintf("no one MySQL session can answer %s, since %s", view.Name, j.whyUnanswerable(view))
 		}
 		if err == nil && verdict.Skipped == "" {
-			v.Target, v.Rows = withoutExpired(v.Target, v.Rows)
+			v.Target, v.Rows = j.comparable(sink.Name, v.Target, v.Rows)
 			verdict.Verdict, err = reconcile.Verify(ctx, v, store.Scratch())
 		}
 		if err != nil {

@@ -194,15 +194,20 @@ func (d *Division) Describe() Sharding {
 	return described
 }
 
-// Readers says which tasks read a table of the whole plan, and how.
-func (d *Division) Readers(table *plan.Table) string {
+// InShards reports whether they read a table of the whole plan.
+func (d *Division) InShards(table *plan.Table) bool {
 	if d.readers == nil {
 		d.readers = []map[*plan.Table]*plan.Table{d.buildShard(0).tables, d.buildMain().tables}
 	}
+	return d.readers[0][table] != nil
+}
+
+// Readers says which tasks read it, and how.
+func (d *Division) Readers(table *plan.Table) string {
 	field, split := d.splits[table]
 	how := "copied to every shard"
 	switch {
-	case d.readers[0][table] == nil:
+	case !d.InShards(table):
 		return "read by the main task"
 	case split && field == byPartition:
 		how = "split by partition"

@@ -83,12 +83,9 @@ func (s *Shelf) Take(ctx context.Context, claim Claim) (*Lease, error) {
 // Fence is what the task's sinks are to be claimed with.
 func (l *Lease) Fence() connectors.Fence { return l.own.fence }
 
-// Stream returns what the task's own checkpoint says of one, and where some task began to read it.
-func (l *Lease) Stream(source string) (own Stream, origin connectors.Position) {
-	if own = l.last.Streams[source]; own.Origin != "" {
-		return own, own.Origin
-	}
-	return own, l.others[source].Origin
+// Stream returns what the task's own checkpoint says of one, and what that of another task does that has its origin.
+func (l *Lease) Stream(source string) (own, other Stream) {
+	return l.last.Streams[source], l.others[source]
 }
 
 func (l *Lease) readManifests(ctx context.Context) error {

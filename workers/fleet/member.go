@@ -93,10 +93,10 @@ func (m *Member) Release(task string) {
 }
 
 // Unplaced says why no worker has some tasks. Only the group's leader knows.
-func (m *Member) Unplaced() (reasons map[string]string, leads bool) {
+func (m *Member) Unplaced() map[string]string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return maps.Clone(m.unplaced), m.unplaced != nil
+	return maps.Clone(m.unplaced)
 }
 
 // Joined reports whether it has ever been in the group.

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"millrace/catalog"
 	"millrace/client"
 	"millrace/internal/status"
@@ -48,6 +50,10 @@ type Backend interface {
 	DeadLists
 	Levers
 	Reports() []status.Report
+	// Faults lists what keeps it from being healthy, or ready, given what does so in a report.
+	Faults(of func(status.Report) []string, ready bool) []string
+	// Collectors gives the metrics that are not in reports.
+	Collectors() []prometheus.Collector
 	Wait(ctx context.Context, target Target) error
 	// Verify with repair also mends what differs.
 	Verify(ctx context.Context, target Target, repair bool) ([]Verdict, error)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -14,11 +15,26 @@ var ErrReplaced = errors.New("the topology is being stopped or replaced")
 
 type askedKey struct{}
 
-// AskedAt returns when a request was first made.
-func AskedAt(ctx context.Context) time.Time {
-	at, _ := ctx.Value(askedKey{}).(time.Time)
-	return at
+// asked is what holds of a request through all its attempts.
+type asked struct {
+	at      time.Time
+	task    string
+	resyncs bool
 }
+
+func askedOf(ctx context.Context) asked {
+	found, _ := ctx.Value(askedKey{}).(asked)
+	return found
+}
+
+// AskedAt returns when a request was first made.
+func AskedAt(ctx context.Context) time.Time { return askedOf(ctx).at }
+
+// TaskOf returns the task that a request is for, which the catalog names to a fleet's worker.
+func TaskOf(ctx context.Context) string { return askedOf(ctx).task }
+
+// Resyncs reports whether it is a resync, which may start what could not start.
+func Resyncs(ctx context.Context) bool { return askedOf(ctx).resyncs }
 
 // maxBody is far above what any request to a topology has.
 const maxBody = 64 << 20
@@ -26,11 +42,11 @@ const maxBody = 64 << 20
 // held serves a request to a topology while that stays in place, and again if it does not.
 func held(backend Backend, topology string, w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	asked := context.WithValue(r.Context(), askedKey{}, time.Now())
+	whole := context.WithValue(r.Context(), askedKey{}, asked{time.Now(), r.URL.Query().Get("task"), strings.HasSuffix(r.URL.Path, "/resync")})
 	for err == nil {
 		var ctx context.Context
 		var release func()
-		if ctx, release, err = backend.Hold(asked, topology); err != nil {
+		if ctx, release, err = backend.Hold(whole, topology); err != nil {
 			break
 		}
 		attempt, answer := r.WithContext(ctx), &retractable{ResponseWriter: w, ctx: ctx}

@@ -29,9 +29,9 @@ type worker struct {
 }
 
 func (p worker) routes() http.Handler {
-	mux := newMux(p.Catalog(), status.Collector(p.Reports), p.Gateway())
-	mux.Handle("GET /healthz", probe(p, status.Report.Stops))
-	mux.Handle("GET /readyz", probe(p, status.Report.Unready))
+	mux := newMux(p.Catalog(), append(p.Collectors(), status.Collector(p.Reports), p.Gateway())...)
+	mux.Handle("GET /healthz", probe(p, status.Report.Stops, false))
+	mux.Handle("GET /readyz", probe(p, status.Report.Unready, true))
 	handle := func(pattern string, answer func(r *http.Request, target Target) (any, error)) {
 		mux.Handle(pattern, p.guarded(func(w http.ResponseWriter, r *http.Request) {
 			body, err := answer(r, Target{r.PathValue("topology"), r.URL.Query().Get("sink")})
@@ -99,13 +99,9 @@ func (p worker) guarded(next http.HandlerFunc) http.HandlerFunc {
 }
 
 // probe answers anyone with 200, or with 503 and a line for each fault.
-func probe(backend Backend, faults func(status.Report) []string) http.HandlerFunc {
+func probe(backend Backend, faults func(status.Report) []string, ready bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		var lines []string
-		for _, report := range backend.Reports() {
-			lines = append(lines, faults(report)...)
-		}
-		if len(lines) > 0 {
+		if lines := backend.Faults(faults, ready); len(lines) > 0 {
 			http.Error(w, strings.Join(lines, "\n"), http.StatusServiceUnavailable)
 			return
 		}
