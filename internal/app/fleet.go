@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"millrace/client"
 	"millrace/connectors/kafka"
 	"millrace/connectors/kafka/group"
 	"millrace/connectors/kafka/journal"
@@ -21,8 +22,8 @@ import (
 
 // The roles whose tasks a group hands out.
 const (
-	PipelineRole = "pipeline"
-	CaptureRole  = "capture"
+	PipelineRole = client.PipelineRole
+	CaptureRole  = client.CaptureRole
 )
 
 // FleetOptions is what a worker of those roles is told.
