@@ -125,6 +125,7 @@ func (c *Catalog) Run(ctx context.Context) {
 		repeat("discover datasets", time.Second, c.Discovery.Due)
 	}
 	repeat("drop old alerts", time.Hour, c.Alerts.Prune)
+	repeat("drop old workers", time.Hour, c.Health.PruneWorkers)
 	repeat("send lineage", 5*time.Second, c.lineageSender())
 	chores.Wait()
 }

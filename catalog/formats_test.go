@@ -50,6 +50,8 @@ func TestTheStoredFixtureOpensWhole(t *testing.T) {
 	equal(t, []any{bundle.Version, bundle.Text, len(bundle.Connections)}, []any{2, sales, 2})
 	equal(t, got(c.Connection(ctx, "cache"))(t).Grants, []client.Grant{{Team: "shop-team", Access: client.Write}})
 	equal(t, got(c.Teams(ctx, client.Paging{}))(t).Items[0].Notify, []client.Notify{{Type: "webhook", URL: "${ONCALL_URL}", AfterSeconds: 3600}})
+	equal(t, got(c.PutTeam(ctx, client.Team{Name: "shop-team", Quota: &client.Capacity{Tasks: 1}}))(t).Usage.Tasks, 1)
+	equal(t, got(c.Workers(ctx))(t), nil)
 	equal(t, got(c.Tokens(ctx, client.Paging{}))(t).Items[0].Role, client.Editor)
 	equal(t, c.found("tag:personal"), []string{"shop.customers", "cache.served"})
 	equal(t, got(c.Schemas(ctx, "cache.served", client.Paging{}))(t).Items[0].Changes, []string{"added total, bigint not null", "dropped memo"})

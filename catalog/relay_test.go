@@ -182,3 +182,14 @@ func TestDeadListsAreOneOverAllTasks(t *testing.T) {
 	equal(t, lists, map[string][]string{"shard-1": nil, "shard-2": {"views/0@4"}, "main": nil})
 	equal(t, len(got(c.Audit(t.Context(), "topology/sales", client.Paging{}))(t).Items), 2)
 }
+
+func TestWaitRightAfterApplyAwaitsTheFleet(t *testing.T) {
+	c := alone(t, catalogtest.Options{}).withShop()
+	c.MustApply(sales + "shards: 2\n")
+	refused(t, c.Wait(t.Context(), "sales"), 503, "no worker of sales")
+	asked := make(chan string, 3)
+	a := c.serving("a", func(task string, _ *http.Request) any { asked <- task; return struct{}{} })
+	a.Beat()
+	check(t, meanwhile(func() error { return c.Wait(t.Context(), "sales") }, func() { a.Beat(shard(1, 1), shard(2, 2), mainTask(2, 3)) }))
+	equal(t, len(asked), 3)
+}

@@ -183,3 +183,22 @@ func TestAllTasksShareOneRun(t *testing.T) {
 	equal(t, events, []event{{"START", events[0].Run}, {"COMPLETE", events[0].Run}})
 	refused(t, errOf(c.Topology(t.Context(), "sales")), 404)
 }
+
+func TestTheFleetListsIdleWorkersAndSilentOnesWithTasks(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		busy, idle, lost, gone := c.Worker("busy", ""), c.Worker("idle", ""), c.Worker("lost", ""), c.Worker("gone", "")
+		idle.Zone = "west"
+		lost.Beat(mainTask(2, 3))
+		gone.Beat()
+		c.Beat("no-fleets", nil, live("other"))
+		c.PassWith(21*time.Second, func() {
+			busy.Beat(shard(1, 1), shard(2, 2))
+			idle.Beat()
+		})
+		equal(t, each(got(c.Workers(t.Context()))(t), func(w client.FleetWorker) string {
+			return fmt.Sprintln(w.Name, w.Zone, w.Silent, w.ReservedBytes>>20, w.Duties)
+		}), []string{"busy  false 128 [{sales shard-1 healthy} {sales shard-2 healthy}]\n", "lost  true 64 [{sales main down}]\n", "idle west false 0 []\n"})
+		check(t, c.Service.Health.PruneWorkers(t.Context()))
+		equal(t, len(got(c.Workers(t.Context()))(t)), 3)
+	})
+}

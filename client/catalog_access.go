@@ -29,6 +29,16 @@ type Team struct {
 	Name string `json:"name,omitempty"`
 	// Notify is where alerts go for its topologies that name no place themselves.
 	Notify []Notify `json:"notify,omitempty"`
+	// Quota bounds what its applied topologies may ask of a fleet. PutTeam leaves it as it is if it is nil.
+	Quota *Capacity `json:"quota,omitempty"`
+	// Usage is what they ask now. PutTeam ignores it.
+	Usage Capacity `json:"usage,omitzero"`
+}
+
+// Capacity is an amount of a fleet. In a quota, 0 is no limit.
+type Capacity struct {
+	MemoryBytes int64 `json:"memory_bytes"`
+	Tasks       int64 `json:"tasks"`
 }
 
 // Notify is a place for alerts.

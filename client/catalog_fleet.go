@@ -1,6 +1,9 @@
 package client
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // The roles of workers. The process of `millrace run` has none.
 const (
@@ -32,4 +35,24 @@ type Task struct {
 	CheckpointAt    time.Time `json:"checkpoint_at,omitzero"`
 	CheckpointBytes int64     `json:"checkpoint_bytes,omitempty"`
 	CheckpointError string    `json:"checkpoint_error,omitempty"`
+}
+
+// FleetWorker is a worker that has a role, with all that it runs.
+type FleetWorker struct {
+	Worker
+	// ReservedBytes adds up its tasks' budgets.
+	ReservedBytes int64  `json:"reserved_bytes"`
+	Duties        []Duty `json:"duties"`
+}
+
+// Duty is a task that a worker runs or, with no Task, a topology that it serves in its role.
+type Duty struct {
+	Topology string `json:"topology"`
+	Task     string `json:"task,omitempty"`
+	Health   string `json:"health"`
+}
+
+// Workers lists the fleet by role, zone and name. A silent worker is listed until others have its tasks.
+func (c Catalog) Workers(ctx context.Context) ([]FleetWorker, error) {
+	return get[[]FleetWorker](ctx, c, route("workers"))
 }

@@ -104,10 +104,13 @@ type Worker struct {
 	// Name outlasts a restart.
 	Name string `json:"name"`
 	// Address is the URL at which the catalog reaches it.
-	Address    string    `json:"address,omitempty"`
-	Role       string    `json:"role,omitempty"`
-	StartedAt  time.Time `json:"started_at"`
-	ReportedAt time.Time `json:"reported_at,omitzero"`
+	Address string `json:"address,omitempty"`
+	Role    string `json:"role,omitempty"`
+	// Zone and MemoryBytes, which is what it has for tasks, are those of a fleet's worker.
+	Zone        string    `json:"zone,omitempty"`
+	MemoryBytes int64     `json:"memory_bytes,omitempty"`
+	StartedAt   time.Time `json:"started_at"`
+	ReportedAt  time.Time `json:"reported_at,omitzero"`
 	// Left says that it was shut down on purpose, and Silent that it has stopped reporting without that.
 	Left   bool `json:"left,omitempty"`
 	Silent bool `json:"silent,omitempty"`

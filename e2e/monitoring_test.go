@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -14,6 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	prom "github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"millrace/catalog/catalogtest"
 	"millrace/internal/servers"
 	"millrace/internal/status"
 	"millrace/internal/testenv"
@@ -72,6 +77,18 @@ func (p prometheus) wantSeries(query string) {
 	})
 }
 
+// serveFleetMetrics exports a catalog's series of a fleet, and those that its workers derive from the same reports.
+func serveFleetMetrics(t *testing.T) (addr string) {
+	c, registry := catalogtest.New(t, catalogtest.Options{}), prom.NewRegistry()
+	c.SkewedFleet("pipeline-west")
+	reports, err := c.Service.Health.Reports(t.Context())
+	must(t, err)
+	registry.MustRegister(c.Service.Health, status.Collector(func() []status.Report { return reports }))
+	server := httptest.NewServer(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
 func TestRulesAndDashboardFitRealMetrics(t *testing.T) {
 	t.Parallel()
 	c := newClicks(t, clickLake, "  cached: {from: shop.slots, to: cache, key: \"slot:{id}\"}\n")
@@ -79,7 +96,7 @@ func TestRulesAndDashboardFitRealMetrics(t *testing.T) {
 	press := newSharedPosts(t)
 	c.startLive()
 	indexer := press.startLive()
-	p := startPrometheus(t, c.addr, press.addr)
+	p := startPrometheus(t, c.addr, press.addr, serveFleetMetrics(t))
 
 	var dashboard struct {
 		Templating struct {
@@ -91,7 +108,7 @@ func TestRulesAndDashboardFitRealMetrics(t *testing.T) {
 		}
 	}
 	must(t, json.Unmarshal([]byte(deployed(t, "grafana/millrace.json")), &dashboard))
-	variables := strings.NewReplacer("$topology", "store|press", "$__rate_interval", "1m")
+	variables := strings.NewReplacer("$topology", "store|press|clicks", "$__rate_interval", "1m")
 	for _, panel := range dashboard.Panels {
 		if len(panel.Targets) == 0 && panel.Type != "row" {
 			t.Errorf("the panel %q has no query", panel.Title)

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"millrace/catalog/store"
@@ -55,13 +56,19 @@ func NotifyOf(s store.Session, owner string) (places []client.Notify, err error)
 
 // Teams lists them.
 func (s *Service) Teams(ctx context.Context, paging client.Paging) (client.Page[client.Team], error) {
-	return store.ByName(s.db.Read(ctx), paging, "SELECT name, notify FROM teams WHERE name > ? ORDER BY name", nil,
+	read := s.db.Read(ctx)
+	page, err := store.ByName(read, paging, "SELECT name, notify FROM teams WHERE name > ? ORDER BY name", nil,
 		func(t *client.Team) []any { return []any{&t.Name, store.JSON(&t.Notify)} }, func(t client.Team) string { return t.Name })
+	if err != nil {
+		return page, err
+	}
+	return page, addQuotas(read, page.Items)
 }
 
-// PutTeam creates or replaces one.
-func (s *Service) PutTeam(ctx context.Context, actor Actor, team client.Team) error {
-	return s.asAdmin(ctx, actor, "change a team", func(tx store.Session) error {
+// PutTeam creates or replaces one, and returns it as it then is.
+func (s *Service) PutTeam(ctx context.Context, actor Actor, team client.Team) (client.Team, error) {
+	stored := []client.Team{team}
+	err := s.asAdmin(ctx, actor, "change a team", func(tx store.Session) error {
 		if err := checkName(team.Name, "team"); err != nil {
 			return err
 		}
@@ -71,17 +78,28 @@ func (s *Service) PutTeam(ctx context.Context, actor Actor, team client.Team) er
 		if err := tx.Exec("REPLACE INTO teams VALUES (?, ?)", team.Name, store.JSON(team.Notify)); err != nil {
 			return err
 		}
-		return actor.Did(tx, "set", "team", team.Name, "places to notify: %d", len(team.Notify))
+		detail := fmt.Sprint("places to notify: ", len(team.Notify))
+		if quota := team.Quota; quota != nil {
+			if err := setQuota(tx, team.Name, *quota); err != nil {
+				return err
+			}
+			detail += fmt.Sprintf("; quota: %s, %s", spellBytes(quota.MemoryBytes), spellTasks(quota.Tasks))
+		}
+		if err := addQuotas(tx, stored); err != nil {
+			return err
+		}
+		return actor.Did(tx, "set", "team", team.Name, "%s", detail)
 	})
+	return stored[0], err
 }
 
-// DeleteTeam removes one with its tokens and grants.
+// DeleteTeam removes one with its tokens, grants and quota.
 func (s *Service) DeleteTeam(ctx context.Context, actor Actor, name string) error {
 	return s.asAdmin(ctx, actor, "delete a team", func(tx store.Session) error {
 		if _, err := TeamNamed(tx, name); err != nil {
 			return err
 		}
-		for _, statement := range []string{"DELETE FROM tokens WHERE team = ?", "DELETE FROM grants WHERE team = ?", "DELETE FROM teams WHERE name = ?"} {
+		for _, statement := range []string{"DELETE FROM tokens WHERE team = ?", "DELETE FROM grants WHERE team = ?", "DELETE FROM quotas WHERE team = ?", "DELETE FROM teams WHERE name = ?"} {
 			if err := tx.Exec(statement, name); err != nil {
 				return err
 			}

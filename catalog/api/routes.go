@@ -22,7 +22,7 @@ func (a *API) accessRoutes() []route {
 		list("/v1/teams", "List teams", func(c *call) (client.Page[client.Team], error) { return s.Teams(c.ctx, c.paging) }),
 		taking(http.MethodPut, "/v1/teams/{name}", "Create or replace a team", func(c *call, team client.Team) (client.Team, error) {
 			team.Name = c.name()
-			return team, s.PutTeam(c.ctx, c.actor, team)
+			return s.PutTeam(c.ctx, c.actor, team)
 		}),
 		remove("/v1/teams/{name}", "Delete a team, with its tokens and grants", func(c *call) error { return s.DeleteTeam(c.ctx, c.actor, c.name()) }),
 		list("/v1/tokens", "List tokens", func(c *call) (client.Page[client.Token], error) { return s.Tokens(c.ctx, c.actor, c.paging) }),
@@ -146,6 +146,7 @@ func (a *API) healthRoutes() []route {
 			}
 			return openlineage.Events(t.Name, t.Owner, *t.Flow, openlineage.Running, t.Flow.State, time.Now()), err
 		}),
+		get("/v1/workers", "List a fleet's workers, with their tasks", func(c *call) ([]client.FleetWorker, error) { return s.Fleet(c.ctx) }),
 		list("/v1/policies", "List policies", func(c *call) (client.Page[client.Policy], error) { return s.Policies(c.ctx, c.paging) }),
 	}
 }

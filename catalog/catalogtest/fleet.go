@@ -52,6 +52,28 @@ func (w *Worker) send(left bool, reports []status.Report) client.Receipt {
 	return receipt
 }
 
+// SkewedFleet has three workers, the last with no task, report the topology clicks once. Its second
+// shard is hot and behind, and its main task has no worker yet. odd is put wherever a worker may write what it likes.
+func (c *Catalog) SkewedFleet(odd string) {
+	c.t.Helper()
+	live := status.Condition{State: status.Live}
+	task := func(name string, fence uint64, zone string, rate, lag float64) status.Report {
+		report := AsTask(status.Report{
+			Topology: "clicks", State: status.Live, StateBytes: int64(rate) << 16, Sources: []status.Source{{Name: "bus.clicks", Condition: live, ChangesPerSecond: rate}},
+			Sinks: []status.Sink{{Name: "counts", Condition: live, RecordsPerSecond: rate, LagSeconds: lag, FreshnessSeconds: 10}},
+		}, name, 3, fence)
+		report.Task.Zone, report.Task.Checkpoint.At = zone, time.Now().Add(-8*time.Second)
+		return report
+	}
+	east, west, idle := c.Worker("pipeline-east", ""), c.Worker(odd, ""), c.Worker("pipeline-spare", "")
+	east.MemoryBytes, idle.MemoryBytes, idle.Zone = 512<<20, 512<<20, "east"
+	failing := task("shard-3", 3, odd, 1000, 0.1)
+	failing.Task.Checkpoint.Error = odd
+	east.Beat(task("shard-1", 1, "east", 1000, 0.2), task("shard-2", 2, "east", 8000, 45))
+	west.Beat(failing)
+	idle.Beat()
+}
+
 // PassWith is Pass in which beat stands for the workers.
 func (c *Catalog) PassWith(span time.Duration, beat func()) {
 	c.t.Helper()

@@ -24,6 +24,7 @@ var routes = map[string]func(*visit) error{
 	"GET /console/{$}":   func(v *visit) error { return v.redirect("/") },
 	"/console/":          func(*visit) error { return refusal(http.StatusNotFound, "The console has no such page.") },
 	"GET /console/audit": (*visit).audit,
+	"GET /console/fleet": (*visit).fleet,
 
 	"GET /console/topologies/{name}":                 (*visit).topology,
 	"GET /console/topologies/{name}/indexes/{index}": (*visit).index,

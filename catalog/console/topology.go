@@ -77,6 +77,10 @@ func (v *visit) topology() error {
 		parts, data["MoreParts"] = parts[:partsShown], v.here("parts", "all")+"#parts"
 	}
 	data["Parts"], data["Graph"] = parts, flowGraph(topology.Name, topology.Flow, topology.Parts)
+	tasks := taskRows(topology.Tasks, v.field("tasks") == "all")
+	if data["Tasks"], data["MoreTasks"] = tasks, ""; len(tasks) < len(topology.Tasks) {
+		data["MoreTasks"] = v.here("tasks", "all") + "#tasks"
+	}
 	data["Charts"], data["Spans"] = topologyCharts(topology, moments), choices
 	data["Chain"], data["Culprit"] = diagnosis.Chain, culprit(diagnosis.Chain)
 	data["Alerts"], data["MoreAlerts"], data["Versions"] = v.alertCards(alerts.Items), alerts.Next != "", versions.Items

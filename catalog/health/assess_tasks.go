@@ -51,7 +51,7 @@ func (v *verdict) addTasks(t *topology, now time.Time) (vacancies []diagnose.Vac
 	for i, one := range t.shownTasks() {
 		r, load := reports[i], loads[i]
 		described := client.Task{
-			Name: r.Task.Name, Worker: r.Task.Worker, Zone: r.Task.Zone, Health: healthOfTask(r), State: string(r.State), Error: r.Error,
+			Name: r.Task.Name, Worker: r.Task.Worker, Zone: r.Task.Zone, Health: healthOfReport(r), State: string(r.State), Error: r.Error,
 			LagSeconds: load.LagSeconds, RecordsPerSecond: load.RecordsPerSecond, Share: load.Share, Skewed: load.Skewed,
 			StateBytes: r.StateBytes, MemoryBytes: r.Task.MemoryBytes,
 			CheckpointAt: r.Task.Checkpoint.At, CheckpointBytes: r.Task.Checkpoint.Bytes, CheckpointError: r.Task.Checkpoint.Error,
@@ -72,12 +72,11 @@ func (v *verdict) addTasks(t *topology, now time.Time) (vacancies []diagnose.Vac
 	return vacancies
 }
 
-func healthOfTask(r status.Report) string {
-	var alone verdict
-	alone.Health = client.Healthy
+func healthOfReport(r status.Report) string {
+	alone := verdict{Summary: client.Summary{Health: client.Healthy}}
 	alone.add(worker{Report: r}, time.Time{})
 	alone.alarm(r.Alarms()...)
-	if alone.summarise(); r.Task.Checkpoint.Error != "" {
+	if alone.summarise(); r.Task != nil && r.Task.Checkpoint.Error != "" {
 		return worse(alone.Health, client.Failing)
 	}
 	return alone.Health

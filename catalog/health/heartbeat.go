@@ -40,6 +40,9 @@ func (s *Service) Receive(ctx context.Context, actor access.Actor, beat client.H
 	}
 	receipt.EverySeconds = min(max(float64(s.watched.Load())/reportsPerSecond, 1), maxEverySeconds)
 	beat.EverySeconds = max(beat.EverySeconds, receipt.EverySeconds)
+	if err := s.enrol(ctx, actor, beat); err != nil {
+		return receipt, err
+	}
 	var runs []Run
 	take := func(tx store.Session, pulses []pulse) error {
 		in := intake{Service: s, tx: tx, actor: actor, beat: beat, receipt: &receipt}

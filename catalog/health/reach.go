@@ -33,12 +33,18 @@ type Holder struct {
 
 // Reach returns where a topology's workers are now.
 func (s *Service) Reach(ctx context.Context, name string) (Reach, error) {
-	t, err := s.current(s.DB.Read(ctx), name)
+	read := s.DB.Read(ctx)
+	t, err := s.current(read, name)
 	if err != nil {
 		return Reach{}, err
 	}
 	reach, shards := Reach{Owner: t.owner, workers: t.Workers}, t.shards()
-	if len(t.shownTasks()) == 0 {
+	if t.Version > 0 && len(t.Workers)+len(t.Tasks) == 0 {
+		// It has just been applied, and a fleet is about to take it up.
+		if expected, err := s.hasPipelineWorker(read, t.owner); !expected {
+			return reach, err
+		}
+	} else if len(t.shownTasks()) == 0 {
 		return reach, nil
 	}
 	for _, w := range t.everyone() {

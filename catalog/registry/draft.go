@@ -32,6 +32,8 @@ type draft struct {
 	old, next version
 	// known is nil for a topology that is new to the catalog.
 	known *health.Known
+	// placement is set by check.
+	placement topology.Placement
 }
 
 // readDraft's error is topology.Problems for mistakes. Topics that pinned has are not looked up again.
@@ -155,7 +157,7 @@ func (d *draft) check(ctx context.Context) (unplanned Planned, _ error) {
 	offline := d.source
 	offline.Offline = true
 	t, mistakes := offline.Parse(d.Lookup)
-	unplanned.Flow.Notify = t.Notify
+	unplanned.Flow.Notify, d.placement = t.Notify, t.Placement
 	if _, err := d.source.Parse(d.Lookup); mistakes == nil && err != nil {
 		first, _ := errors.AsType[topology.Problems](err)
 		unplanned.Warnings = []string{"no server was asked, since in the catalog's process " + first[0].Message}

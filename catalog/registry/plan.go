@@ -31,6 +31,8 @@ const maxNote = 1000
 type change struct {
 	old, next version
 	effects   []string
+	// placement is that of a topology's next version.
+	placement topology.Placement
 }
 
 // changeTo with no text removes.
@@ -123,6 +125,15 @@ func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
 	if now, err := latest(tx, v.Kind, v.Name); err != nil || now.Version != c.old.Version {
 		return cmp.Or[error](err, errOvertaken)
 	}
+	if v.Kind == client.KindTopology && !v.Removed {
+		// Another of the team's topologies may have grown since the plan was made.
+		if err := access.CheckQuota(tx, v.Owner, v.Name, c.placement); err != nil {
+			return err
+		}
+		if err := access.Place(tx, v.Name, c.placement); err != nil {
+			return err
+		}
+	}
 	err := tx.Exec("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", v.Kind, v.Name, v.Version, v.Owner, v.Text, store.JSON(v.needs), v.Removed, v.Author, store.Millis(v.At), v.Note)
 	if err != nil {
 		return err
@@ -181,13 +192,16 @@ func (d *draft) propose(ctx context.Context) (p proposal, err error) {
 	if d.doc.OnlyConnections() || d.old.Text == d.next.Text && d.old.Owner == d.next.Owner && sameNeeds {
 		return p, nil
 	}
+	if err := access.CheckQuota(d.read, d.next.Owner, d.next.Name, d.placement); err != nil {
+		return p, err
+	}
 	if teams, err := d.read.Scan("SELECT 1 FROM teams LIMIT 1", nil, new(int)); err != nil {
 		return p, err
 	} else if teams && d.next.Owner == "" {
 		p.warnings = append(p.warnings, "it has no `owner`, so no team's worker will run it, and no team will get its alerts")
 	}
 	policies, err := policyChanges(d.read, d.next, d.doc.Entries("policies"))
-	p.changes = append(append(p.changes, change{d.old, d.next, d.effects(planned)}), policies...)
+	p.changes = append(append(p.changes, change{d.old, d.next, d.effects(planned), d.placement}), policies...)
 	return p, err
 }
 

@@ -38,9 +38,12 @@ const MaxName = 1000
 //go:embed migrations/1.sql
 var firstSchema string
 
+//go:embed migrations/2.sql
+var fleetSchema string
+
 // migrations has the script of each version, from 1. MySQL cannot roll a schema change back, so
 // every statement must be harmless to repeat.
-var migrations = []string{firstSchema}
+var migrations = []string{firstSchema, fleetSchema}
 
 func (db *DB) migrate(ctx context.Context) (err error) {
 	var steps []*goose.Migration

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"millrace/client"
@@ -14,25 +17,78 @@ import (
 )
 
 func printTeams(cmd *cobra.Command, teams []client.Team) {
-	printTable(cmd, "TEAM\tALERTS GO TO", "There is no team.", teams, func(team client.Team) []any {
+	printTable(cmd, "TEAM\tTASKS\tMEMORY\tALERTS GO TO", "There is no team.", teams, func(team client.Team) []any {
 		var places []string
 		for _, place := range team.Notify {
 			places = append(places, place.Type+" "+place.URL)
 		}
-		return []any{team.Name, strings.Join(places, ", ")}
+		tasks, memory := humanize.Comma(team.Usage.Tasks), size(team.Usage.MemoryBytes)
+		if team.Quota != nil && team.Quota.Tasks > 0 {
+			tasks += " of " + humanize.Comma(team.Quota.Tasks)
+		}
+		if team.Quota != nil && team.Quota.MemoryBytes > 0 {
+			memory += " of " + size(team.Quota.MemoryBytes)
+		}
+		return []any{team.Name, tasks, memory, strings.Join(places, ", ")}
 	})
+}
+
+// memoryLimit is a size, or 0 for none.
+type memoryLimit struct{ byteSize }
+
+func (m *memoryLimit) String() string {
+	if m.byteSize == 0 {
+		return "0"
+	}
+	return m.byteSize.String()
+}
+
+func (m *memoryLimit) Set(text string) error {
+	if m.byteSize = 0; text == "0" {
+		return nil
+	}
+	return m.byteSize.Set(text)
+}
+
+// teamNamed returns a team as it is, or as it would start, with a Quota that is not nil.
+func teamNamed(ctx context.Context, catalog client.Catalog, name string) (client.Team, error) {
+	teams, err := everything(ctx, catalog.Teams)
+	team := client.Team{Name: name}
+	if at := slices.IndexFunc(teams, func(t client.Team) bool { return t.Name == name }); at >= 0 {
+		team = teams[at]
+	}
+	team.Quota = cmp.Or(team.Quota, &client.Capacity{})
+	return team, err
 }
 
 func newTeam() *cobra.Command {
 	set := &cobra.Command{
-		Use: "set NAME", Short: "Create a team, or replace where its alerts go",
-		Example: "millrace catalog team set ads --notify 'slack=${ADS_SLACK_URL}'", Args: cobra.ExactArgs(1),
+		Use: "set NAME", Short: "Create a team, replace where its alerts go, or set its quota",
+		Long:    "A limit that is not named stays as it is. With only limits named, so do the places for alerts.",
+		Example: "millrace catalog team set ads --notify 'slack=${ADS_SLACK_URL}'\nmillrace catalog team set ads --memory 8GiB --tasks 50", Args: cobra.ExactArgs(1),
 	}
 	places := set.Flags().StringArray("notify", nil, "TYPE=URL, where TYPE is webhook, slack or alertmanager; may be repeated")
 	after := span(30 * time.Second)
 	set.Flags().Var(&after, "after", "how long a condition must hold before it is sent")
-	asking(set, func(ctx context.Context, catalog client.Catalog, args []string) (client.Team, error) {
-		team := client.Team{Name: args[0]}
+	var memory memoryLimit
+	set.Flags().Var(&memory, "memory", "the most that the tasks of its topologies may reserve together; 0 lifts the limit")
+	tasks := set.Flags().Uint32("tasks", 0, "the most tasks that its topologies may have together; 0 lifts the limit")
+	asking(set, func(ctx context.Context, catalog client.Catalog, args []string) (team client.Team, err error) {
+		team.Name = args[0]
+		if flags := set.Flags(); flags.Changed("memory") || flags.Changed("tasks") {
+			if team, err = teamNamed(ctx, catalog, args[0]); err != nil {
+				return team, err
+			}
+			if flags.Changed("memory") {
+				team.Quota.MemoryBytes = int64(memory.byteSize)
+			}
+			if flags.Changed("tasks") {
+				team.Quota.Tasks = int64(*tasks)
+			}
+			if flags.Changed("notify") {
+				team.Notify = nil
+			}
+		}
 		for _, place := range *places {
 			kind, address, found := strings.Cut(place, "=")
 			if !found || strings.Contains(kind, "/") {
@@ -46,7 +102,7 @@ func newTeam() *cobra.Command {
 		return catalog.PutTeam(ctx, team)
 	}, func(cmd *cobra.Command, team client.Team) { printTeams(cmd, []client.Team{team}) })
 	return group("team", "List, set or delete teams", set,
-		asking(&cobra.Command{Use: "list", Short: "List teams", Args: cobra.NoArgs},
+		asking(&cobra.Command{Use: "list", Short: "List teams, with what they use of their quotas", Args: cobra.NoArgs},
 			func(ctx context.Context, catalog client.Catalog, _ []string) ([]client.Team, error) {
 				return everything(ctx, catalog.Teams)
 			}, printTeams),

@@ -80,7 +80,8 @@ func newDeadList() *cobra.Command {
 			page, err = lists.DeadPage(cmd.Context(), topology, all.Next)
 			all.Records, all.Total, all.Next = append(all.Records, page.Records...), page.Total, page.Next
 		}
-		switch {
+		// A fleet's total is only a lower bound until all of its tasks' pages are in.
+		switch all.Total = max(all.Total, len(all.Records)); {
 		case err != nil:
 			return err
 		case *asJSON:

@@ -51,7 +51,7 @@ func printOutcomes(cmd *cobra.Command, answer api.Outcomes, describe func(pipeli
 		if outcome.Skipped == "" {
 			line = describe(outcome)
 		}
-		cmd.Printf("%s/%s: %s\n", answer.Topology, outcome.Sink, harmless(line))
+		cmd.Printf("%s: %s\n", sinkIn(answer.Topology, outcome.Sink, outcome.Task), harmless(line))
 	}
 }
 

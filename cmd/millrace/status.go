@@ -19,7 +19,7 @@ func newStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [TARGET]",
 		Short: "Show lag, rates and errors",
-		Long:  "TARGET is a file, or NAME[/SINK] of a running topology. Exits 3 if anything is failing, or a sink is\nstaler than its freshness.",
+		Long:  "TARGET is a file, or NAME[/SINK] of a running topology. Exits 3 if anything is failing, or a sink is\nstaler than its freshness. Asked of a catalog, it shows each task of a topology that a fleet runs.",
 		Args:  cobra.MaximumNArgs(1),
 	}
 	client, asJSON := clientFlags(cmd), jsonFlag(cmd)
@@ -49,31 +49,40 @@ func narrow(reports []status.Report, text string) ([]status.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	var narrowed []status.Report
+	found := false
 	for _, report := range reports {
 		report.Sinks = slices.DeleteFunc(report.Sinks, func(s status.Sink) bool { return !target.Includes(s.Name) })
 		report.Indexes = slices.DeleteFunc(report.Indexes, func(x status.Index) bool { return !target.Includes(x.Name) })
 		report.Announcers = slices.DeleteFunc(report.Announcers, func(a status.Announcer) bool { return !target.Includes(a.Index) })
-		if report.Topology == target.Topology && (target.Sink == "" || len(report.Sinks)+len(report.Indexes)+len(report.Announcers) > 0) {
-			return []status.Report{report}, nil
+		has := target.Sink == "" || len(report.Sinks)+len(report.Indexes)+len(report.Announcers) > 0
+		// Any task may feed the sink, and one that has no worker tells of no sink.
+		if report.Topology == target.Topology && (has || report.Task != nil) {
+			narrowed, found = append(narrowed, report), found || has || report.State != status.Live
 		}
 	}
-	return nil, app.Mistake(fmt.Errorf("the process runs no %s; `millrace status` lists what it does run", text))
+	if !found {
+		return nil, app.Mistake(fmt.Errorf("the process runs no %s; `millrace status` lists what it does run", text))
+	}
+	return narrowed, nil
 }
+
+func oneLine(text string) string { return harmless(strings.Join(strings.Fields(text), " ")) }
 
 func printReports(cmd *cobra.Command, reports []status.Report) error {
 	var text strings.Builder
-	for i, report := range reports {
+	for i, group := range byTopology(reports) {
 		if i > 0 {
 			text.WriteString("\n")
 		}
-		if fmt.Fprintf(&text, "%s: %s", report.Topology, report.State); len(report.Sinks) > 0 {
-			fmt.Fprintf(&text, ", %s of state", humanize.IBytes(uint64(report.StateBytes)))
+		report := group[0]
+		if report.Task != nil {
+			writeTasks(&text, group)
+			report = overTasks(group)
+		} else {
+			writeHeading(&text, report)
 		}
-		text.WriteString("\n")
-		if report.Error != "" {
-			fmt.Fprintf(&text, "  %s\n", report.Error)
-		}
-		if len(report.Sources)+len(report.Indexes)+len(report.Announcers) > 0 {
+		if len(report.Sources)+len(report.Sinks)+len(report.Indexes)+len(report.Announcers) > 0 {
 			text.WriteString("  \tSTATE\tLAG\tBEHIND\tROWS/S\tROWS\t\n")
 		}
 		line := func(name string, c status.Condition, lag float64, behind int64, catchUp *float64, rate float64, total int64, remarks []string) {
@@ -83,7 +92,7 @@ func printReports(cmd *cobra.Command, reports []status.Report) error {
 				remarks = append(remarks, "not catching up")
 			}
 			if c.Error != "" {
-				remarks = append(remarks, strings.Join(strings.Fields(c.Error), " "))
+				remarks = append(remarks, oneLine(c.Error))
 			}
 			fmt.Fprintf(&text, "  %s\t%s\t%.1fs\t%s\t%.0f\t%s\t%s\n", name, c.State, lag, humanize.Comma(behind), rate, humanize.Comma(total), strings.Join(remarks, "; "))
 		}
@@ -99,8 +108,10 @@ func printReports(cmd *cobra.Command, reports []status.Report) error {
 		for _, a := range report.Announcers {
 			fmt.Fprintf(&text, "  gateway to %s\t%s\t\t\t\t%s\t%s\n", a.Index, a.State, humanize.Comma(a.Queued), strings.Join(announcerRemarks(a), "; "))
 		}
-		for _, alarm := range report.Alarms() {
-			fmt.Fprintf(&text, "  %s: %s\n", alarm.Name, alarm.Summary)
+		for _, one := range group {
+			for _, alarm := range one.Alarms() {
+				fmt.Fprintf(&text, "  %s: %s\n", alarm.Name, oneLine(alarm.Summary))
+			}
 		}
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
@@ -108,6 +119,16 @@ func printReports(cmd *cobra.Command, reports []status.Report) error {
 		return err
 	}
 	return table.Flush()
+}
+
+func writeHeading(text *strings.Builder, report status.Report) {
+	if fmt.Fprintf(text, "%s: %s", report.Topology, report.State); len(report.Sinks) > 0 {
+		fmt.Fprintf(text, ", %s of state", size(report.StateBytes))
+	}
+	text.WriteString("\n")
+	if report.Error != "" {
+		fmt.Fprintf(text, "  %s\n", report.Error)
+	}
 }
 
 func sourceRemarks(source status.Source) (remarks []string) {
@@ -189,7 +210,7 @@ func announcerRemarks(a status.Announcer) (remarks []string) {
 		remarks = append(remarks, humanize.Comma(a.Deferred)+" left for the index workers to queue")
 	}
 	if a.Error != "" {
-		remarks = append(remarks, strings.Join(strings.Fields(a.Error), " "))
+		remarks = append(remarks, oneLine(a.Error))
 	}
 	return remarks
 }

@@ -23,7 +23,8 @@ func newVerify() *cobra.Command {
 		Use:   "verify TARGET",
 		Short: "Compare each sink with MySQL's own answer, and each index with HBase, while both change",
 		Long: `TARGET is a file, or NAME[/SINK] of a running topology. A file is verified from here, and needs no
-running process; a name is verified by the process that runs it. Exits 3 if any key differs.
+running process; a name is verified by the process that runs it, and a topology with shards by each of its
+tasks. Exits 3 if any key differs.
 A view that MySQL cannot answer, such as one over a topic, is computed from the state of its running topology.
 If it is not running, or the view forgets, the sink is named as not verified and fails nothing.`,
 		Args: cobra.ExactArgs(1),
@@ -50,7 +51,7 @@ If it is not running, or the view forgets, the sink is named as not verified and
 		}
 		for _, v := range verdicts {
 			if v.Error != "" {
-				err = errors.Join(err, fmt.Errorf("%s/%s could not be verified: %s", v.Topology, v.Sink, v.Error))
+				err = errors.Join(err, fmt.Errorf("%s could not be verified: %s", sinkIn(v.Topology, v.Sink, v.Task), v.Error))
 			}
 		}
 		if err == nil && slices.ContainsFunc(verdicts, differs) {
@@ -94,9 +95,11 @@ func verifySinks(cmd *cobra.Command, job *app.Job, client api.Client, repair boo
 		cmd.PrintErrf("%s is not running at the --server address, so a key that differs is read again after its sink's commit interval\n", name)
 		catchUp = nil
 	}
-	if repair && catchUp != nil {
-		// Only the process that owns the state can mend. It speaks for the sinks, and this one for the indexes.
-		verdicts, err := client.Verify(cmd.Context(), api.Target{Topology: name}, true)
+	inFleet := slices.ContainsFunc(reports, func(r status.Report) bool { return r.Topology == name && r.Task != nil && r.Task.Shards > 1 })
+	if (repair || inFleet) && catchUp != nil {
+		// Only the process that owns the state can mend, and only a shard knows which keys are its own.
+		// They speak for the sinks, and this process for the indexes.
+		verdicts, err := client.Verify(cmd.Context(), api.Target{Topology: name}, repair)
 		return slices.DeleteFunc(verdicts, func(v api.Verdict) bool { return v.Index }), err
 	}
 	verdicts, err := job.Verify(cmd.Context(), api.Target{}, catchUp)
@@ -121,7 +124,7 @@ func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, source string) {
 			continue
 		}
 		if v.Skipped != "" {
-			cmd.Printf("%s/%s: not verified: %s\n", v.Topology, v.Sink, v.Skipped)
+			cmd.Printf("%s: not verified: %s\n", sinkIn(v.Topology, v.Sink, v.Task), v.Skipped)
 			continue
 		}
 		summary := "no difference"
@@ -144,7 +147,7 @@ func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, source string) {
 		case v.AgainstState:
 			source, summary = "the state", summary+" (compared with the state, as no source can answer the view)"
 		}
-		cmd.Printf("%s/%s: %s rows, %s\n", v.Topology, v.Sink, humanize.Comma(v.Rows), summary)
+		cmd.Printf("%s: %s rows, %s\n", sinkIn(v.Topology, v.Sink, v.Task), humanize.Comma(v.Rows), summary)
 		if v.Unrepaired != "" {
 			cmd.Printf("  not repaired: %s\n", harmless(v.Unrepaired))
 		}
