@@ -91,6 +91,6 @@ sinks:
 	apply(1)
 	awaitCause("no longer has the first records that were read")
 	k.send(70)
-	c.do(0, "resync", topologyName)
+	c.do(0, "resync", topologyName, "--resnapshot")
 	wantCounts(kept)
 }

@@ -111,7 +111,8 @@ func TestAFleetTakesOverFromOneProcessAndChangesItsShards(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testenv.SharedMySQL(t))
 	writes := newFleetShop(p, 500)
-	p.sinks = append(p.sinks, sink{name: "stock", from: "shop.stock", key: "stock:{sku}:{depot}"}, sink{name: "products", from: "shop.products", table: "shop.products"}, visitsLake)
+	p.sinks = append(p.sinks, sink{name: "stock", from: "shop.stock", key: "stock:{sku}:{depot}"}, sink{name: "titled", from: "titled", table: "shop.titled"})
+	p.views["titled"] = "SELECT v.page, c.* FROM shop.visits v JOIN shop.customers c ON c.id = v.customer_id"
 	p.save()
 	p.command(0, "run", p.file(), "--once")
 
@@ -137,9 +138,9 @@ func TestAFleetTakesOverFromOneProcessAndChangesItsShards(t *testing.T) {
 	}
 
 	t.Log("DDL reaches the main task, which reads no table; and a repair reaches every shard")
-	p.exec("ALTER TABLE products ADD weight INT NOT NULL DEFAULT 7")
+	p.exec("ALTER TABLE customers ADD weight INT NOT NULL DEFAULT 7")
 	c.wantExact()
-	p.exec("ALTER TABLE products DROP weight")
+	p.exec("ALTER TABLE customers DROP weight")
 	c.wantExact()
 	p.exec("SET sql_log_bin = 0", "UPDATE orders SET quantity = quantity + 100 WHERE id % 5 = 0")
 	for i := range 6 {

@@ -44,7 +44,7 @@ func (a *API) workerRoutes() []route {
 			method: http.MethodPost, path: "/resume", summary: "Go on writing to sinks", query: []string{"sink", "allow_deletes"}, out: anything,
 		}),
 		pass(lever{client.Editor, "resync", pipelines, (*relay).pull}, route{
-			method: http.MethodPost, path: "/resync", summary: "Compare sinks with their views, and write the differences", query: []string{"sink", "dry_run"}, out: anything,
+			method: http.MethodPost, path: "/resync", summary: "Compare sinks with their views, and write the differences", query: []string{"sink", "dry_run", "resnapshot"}, out: anything,
 		}),
 		pass(lever{client.Editor, "remove sinks", pipelines, (*relay).pull}, route{
 			method: http.MethodPost, path: "/remove", summary: "Give sinks up, and perhaps delete their data", query: []string{"sink", "with_data", "dry_run"}, out: anything,

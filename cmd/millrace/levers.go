@@ -18,7 +18,7 @@ import (
 const runningTarget = "TARGET is a file, or NAME[/SINK], of a running topology."
 
 // pulling makes cmd a command that works a lever, and prints a line for each sink. It exits 3 if one is left undone.
-func pulling(cmd *cobra.Command, pull func(context.Context, api.Levers, api.Target) (api.Outcomes, error),
+func pulling(cmd *cobra.Command, pull func(context.Context, api.Client, api.Target) (api.Outcomes, error),
 	describe func(pipeline.Outcome) string, undone func(pipeline.Outcome) bool,
 ) *cobra.Command {
 	client, asJSON := clientFlags(cmd), jsonFlag(cmd)
@@ -28,7 +28,7 @@ func pulling(cmd *cobra.Command, pull func(context.Context, api.Levers, api.Targ
 		if err != nil {
 			return err
 		}
-		answer, err := pull(cmd.Context(), client, target)
+		answer, err := pull(cmd.Context(), *client, target)
 		switch {
 		case err != nil:
 			return err
@@ -61,7 +61,7 @@ func newPause() *cobra.Command {
 	return pulling(&cobra.Command{
 		Use: "pause TARGET", Short: "Stop writing to sinks until `resume`, restarts included",
 		Long: runningTarget + " It returns once the write under way has ended. Reading goes\non, and the sinks' output waits on disk.",
-	}, func(ctx context.Context, levers api.Levers, target api.Target) (api.Outcomes, error) {
+	}, func(ctx context.Context, levers api.Client, target api.Target) (api.Outcomes, error) {
 		return levers.Pause(ctx, target)
 	}, func(o pipeline.Outcome) string { return string(o.State) }, func(pipeline.Outcome) bool { return false })
 }
@@ -72,7 +72,7 @@ func newResume() *cobra.Command {
 		Long: runningTarget + " Exits 3 if a resync still waits, or a sink has stopped.",
 	}
 	allow := cmd.Flags().Bool("allow-deletes", false, "let the resyncs that are now waiting delete all that their views lack")
-	return pulling(cmd, func(ctx context.Context, levers api.Levers, target api.Target) (api.Outcomes, error) {
+	return pulling(cmd, func(ctx context.Context, levers api.Client, target api.Target) (api.Outcomes, error) {
 		return levers.Resume(ctx, target, *allow)
 	}, func(o pipeline.Outcome) string {
 		switch {
@@ -97,8 +97,16 @@ its resync would delete more than max_delete, and so waits for ` + "`resume --al
 	dryRun := cmd.Flags().Bool("dry-run", false, "only count what would be written and deleted")
 	options := app.RunOptions{Resources: app.Resources{Memory: defaultMemory}, OutboxLimit: defaultOutboxLimit}
 	cmd.Flags().StringVar(&options.Dir, "state", defaultState, "folder for the state, if the topology is not running")
-	return pulling(cmd, func(ctx context.Context, levers api.Levers, target api.Target) (api.Outcomes, error) {
-		outcomes, err := levers.Resync(ctx, target, *dryRun)
+	cmd.Flags().BoolVar(&options.Resnapshot, "resnapshot", false, "first discard the topology's state, as run does with this flag; topics are then read again from their start")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "resnapshot")
+	return pulling(cmd, func(ctx context.Context, levers api.Client, target api.Target) (api.Outcomes, error) {
+		var outcomes api.Outcomes
+		var err error
+		if options.Resnapshot {
+			outcomes, err = levers.Resnapshot(ctx, target)
+		} else {
+			outcomes, err = levers.Resync(ctx, target, *dryRun)
+		}
 		if !errors.Is(err, api.ErrNoProcess) {
 			return outcomes, err
 		}

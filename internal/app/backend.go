@@ -63,6 +63,9 @@ func (r *Runner) Hold(ctx context.Context, name string) (context.Context, func()
 		_ = r.follower.refresh(brief)
 		cancel()
 	}
+	if s, _ := r.slot(name); s != nil && api.Anew(ctx) && s.recopiedAt.Before(api.AskedAt(ctx)) {
+		r.renew(s, func(next *slot) { next.recopy, next.resnapshot, next.recopiedAt = true, true, time.Now() })
+	}
 	r.changing.RLock()
 	defer r.changing.RUnlock()
 	s, err := r.slot(name)
@@ -72,7 +75,7 @@ func (r *Runner) Hold(ctx context.Context, name string) (context.Context, func()
 	if s.leaving.Load() {
 		return nil, nil, api.NotFound(name + " is moving to another worker")
 	}
-	if failed := s.failure.Load(); failed != nil && failed.opening && !(s.duty.task != "" && api.Resyncs(ctx)) {
+	if failed := s.failure.Load(); failed != nil && failed.opening {
 		return nil, nil, fmt.Errorf("%s could not start: %w", name, failed.error)
 	}
 	s.requests.Add(1)

@@ -12,7 +12,6 @@ import (
 	"millrace/connectors/exchange"
 	"millrace/connectors/kafka"
 	"millrace/connectors/kafka/journal"
-	"millrace/internal/plan"
 	"millrace/internal/row"
 	"millrace/internal/status"
 	"millrace/topology/planner"
@@ -184,11 +183,4 @@ func (j *Job) readersOf(source string) string {
 		}
 	}
 	return status.MainTask
-}
-
-func (j *Job) readsTopics() bool {
-	return slices.ContainsFunc(j.plan.Tables, func(table *plan.Table) bool {
-		_, isTopic := j.sources[table.Source].(connectors.Topic)
-		return isTopic
-	})
 }

@@ -139,16 +139,10 @@ func (r *Runner) reload(ctx context.Context, s *slot) error {
 // reviveToRecopy starts a topology whose views have stopped again, from new copies of its tables. The request that
 // asks ends with the slot that it holds, and is then made again.
 func (r *Runner) reviveToRecopy(ctx context.Context, s *slot) error {
-	if s.views == nil || s.recopiedAt.After(api.AskedAt(ctx)) {
+	if s.views == nil || !s.views.succeeded() || s.task.Report().State != status.Stopped || s.recopiedAt.After(api.AskedAt(ctx)) {
 		return nil
 	}
-	failed := s.failure.Load()
-	// A fleet has no --resnapshot, which is all that helps a topic.
-	anew := r.crew != nil && failed != nil && (failed.opening || connectors.FailureOf(failed.error) == status.PositionLost && s.job.readsTopics())
-	if !anew && (!s.views.succeeded() || s.task.Report().State != status.Stopped) {
-		return nil
-	}
-	return r.renewFromWithin(ctx, s, func(next *slot) { next.recopy, next.resnapshot, next.recopiedAt = true, anew, time.Now() })
+	return r.renewFromWithin(ctx, s, func(next *slot) { next.recopy, next.recopiedAt = true, time.Now() })
 }
 
 // ddlGrace is how long a table may be missing or unfit, as between a DROP and a CREATE, before its topology stops.

@@ -105,7 +105,7 @@ func (j *Job) carryStreams(ctx context.Context, lease *fleet.Lease, anew bool) (
 			} else if !whole || view.LooksUp && cmp.Or(own.Readers, other.Readers) != now.Readers {
 				return nil, &connectors.SetupError{
 					Cause:  fmt.Sprintf("view %s is to be computed again by other tasks, and would change, since %s; the state is left as it was", view.Name, cause),
-					Remedy: fmt.Sprintf("put `shards` and the views back, or run `millrace resync %s` to accept results from what the topic still has", j.Topology.Name),
+					Remedy: fmt.Sprintf("put `shards` and the views back, or run `millrace resync %s --resnapshot` to accept results from what the topic still has", j.Topology.Name),
 				}
 			}
 		}

@@ -95,6 +95,10 @@ func (d *Division) serve(o Output) (w way) {
 	if at := slices.IndexFunc(owners, func(column int) bool { return readsBack(o.View.Columns[column].Type) }); at >= 0 && o.Shared {
 		return way{shared: true, column: owners[at]}
 	}
+	// To read a table costs the main task no more than to be sent its rows.
+	if len(j.inputs) == 1 && j.inputs[0].table != nil {
+		return w
+	}
 	x := d.cut(j, nil, false)
 	x.view = o.View.View
 	return way{unsteady: o.Keyed && len(owners) == 0, exchanges: []*exchange{x}}

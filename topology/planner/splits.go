@@ -11,11 +11,11 @@ import (
 // Every task of a topology must come to the same splits, today and after a restart. So they are chosen by the
 // shape of the views alone, and never by the tables' sizes.
 
-// What splitting an input gains, and what the main task's work costs. The table that reaches the others of its
-// join by their keys is taken to be the largest. A topic that is split by a column is still parsed by every shard.
+// What splitting an input gains, and what the main task's work costs. A table that its join finds by its key, from another
+// that is not unique by that, is taken to be small. A topic that is split by a column is still parsed by every shard.
 const (
-	sideGain, driverGain, partitionsGain = 1, 8, 16
-	partialCost, unsteadyCost, rowsCost  = 1, 2, 3
+	sideGain, sharedGain, factGain, partitionsGain = 1, 3, 8, 16
+	partialCost, unsteadyCost, rowsCost            = 1, 2, 3
 )
 
 // Divide chooses how to share the outputs' work out.
@@ -85,7 +85,13 @@ func newChoice(whole *plan.Plan, outputs []Output) *choice {
 		if table.Schema.Stream && table.Schema.Time == "" {
 			c.options = append(c.options, option{table, byPartition})
 		}
-		for field := range table.Columns {
+		// Among equals the first wins, and a key's last column is apt to have the most values.
+		fields := make([]int, len(table.Columns))
+		for i := range fields {
+			fields[i] = i
+		}
+		slices.Reverse(fields[:len(table.Schema.Key)])
+		for _, field := range fields {
 			if o := (option{table, field}); c.varied(o) && !o.cascades() {
 				c.options = append(c.options, o)
 			}
@@ -95,17 +101,29 @@ func newChoice(whole *plan.Plan, outputs []Output) *choice {
 }
 
 func (c *choice) noteEqualities(j *laidJoin) {
-	conditions := slices.Clone(j.filters)
-	for _, in := range j.inputs {
-		conditions = append(conditions, in.on...)
-	}
 	optionAt := func(slot int) option {
 		input := j.inputAt(slot)
 		return option{j.inputs[input].table, slot - j.Inputs[input].Offset}
 	}
-	for _, pair := range alike(conditions) {
+	for _, pair := range j.equated() {
 		c.equals[optionAt(pair[0])] = append(c.equals[optionAt(pair[0])], optionAt(pair[1]))
 	}
+}
+
+func (j *laidJoin) equated() [][2]int {
+	pairs := alike(j.filters)
+	for _, in := range j.inputs {
+		pairs = append(pairs, alike(in.on)...)
+	}
+	return pairs
+}
+
+func (j *laidJoin) isSide(input int) bool {
+	isKey := func(slot int) bool {
+		in := j.Inputs[j.inputAt(slot)]
+		return in.Relation.KeyWidth == 1 && slot == in.Offset
+	}
+	return slices.ContainsFunc(j.equated(), func(pair [2]int) bool { return j.inputAt(pair[0]) == input && isKey(pair[0]) && !isKey(pair[1]) })
 }
 
 // relays reports whether a foreign key's action passes through a table, whose rows every shard must then find.
@@ -189,10 +207,10 @@ func (d *Division) worth() (worth int) {
 			case !split || counted[j]:
 			case field == byPartition:
 				worth += partitionsGain
-			case i == j.Driver || in.table.Schema.Stream:
-				worth += driverGain
-			default:
+			case j.isSide(i):
 				worth += sideGain
+			default:
+				worth += factGain
 			}
 		}
 		counted[j] = true
@@ -208,6 +226,7 @@ func (d *Division) worth() (worth int) {
 	for i, w := range d.ways {
 		if w.shared {
 			inShards(d.outputs[i].View.laid)
+			worth += sharedGain
 		} else if w.unsteady && w.exchanges[0].into == nil {
 			worth -= unsteadyCost
 		}

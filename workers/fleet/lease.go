@@ -137,5 +137,9 @@ func (l *Lease) checkOwner(ctx context.Context) ([]label, error) {
 			return nil, &connectors.FencedError{By: owner.fence}
 		}
 	}
+	// The task's checkpoints have been deleted, or their folder cannot be read. It is to be taken over afresh.
+	if err == nil && !slices.ContainsFunc(labels, func(owner label) bool { return owner.task == l.own.task && owner.fence == l.own.fence }) {
+		return nil, &connectors.FencedError{By: l.own.fence}
+	}
 	return labels, err
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -35,6 +35,9 @@ type Shelf struct {
 	place, prefix string
 }
 
+// plainChecksums suits every store that speaks S3. Manifests have checksums of their own.
+const plainChecksums = "request_checksum_calculation=when_required&response_checksum_validation=when_required"
+
 // The kinds of object.
 const (
 	owners    = "owners"
@@ -55,7 +58,7 @@ func OpenShelf(ctx context.Context, place, fleet string) (_ *Shelf, err error) {
 	default:
 		bucket, prefix, _ := strings.Cut(rest, "/")
 		s.place, s.prefix = address, path.Join(prefix, fleet)
-		s.bucket, err = blob.OpenBucket(ctx, "s3://"+bucket+"?"+options)
+		s.bucket, err = blob.OpenBucket(ctx, "s3://"+bucket+"?"+options+"&"+plainChecksums)
 	}
 	return s, err
 }
@@ -106,6 +109,9 @@ func (s *Shelf) list(ctx context.Context, topology, kind string) (labels []label
 		if errors.Is(err, io.EOF) {
 			slices.SortFunc(labels, label.compare)
 			return labels, nil
+		} else if errors.Is(err, fs.ErrNotExist) {
+			// Another task has deleted a file while its folder was being read.
+			return s.list(ctx, topology, kind)
 		} else if err != nil {
 			return nil, s.explain(err)
 		}
@@ -120,7 +126,7 @@ func (s *Shelf) remove(ctx context.Context, topology, kind string, labels []labe
 		if !doomed(l) {
 			continue
 		}
-		if err := s.bucket.Delete(ctx, s.key(topology, kind, l.String())); err != nil && gcerrors.Code(err) != gcerrors.NotFound && !os.IsNotExist(err) {
+		if err := s.bucket.Delete(ctx, s.key(topology, kind, l.String())); err != nil && gcerrors.Code(err) != gcerrors.NotFound && !errors.Is(err, fs.ErrNotExist) {
 			return s.explain(err)
 		}
 	}

@@ -17,9 +17,9 @@ type askedKey struct{}
 
 // asked is what holds of a request through all its attempts.
 type asked struct {
-	at      time.Time
-	task    string
-	resyncs bool
+	at   time.Time
+	task string
+	anew bool
 }
 
 func askedOf(ctx context.Context) asked {
@@ -33,8 +33,8 @@ func AskedAt(ctx context.Context) time.Time { return askedOf(ctx).at }
 // TaskOf returns the task that a request is for, which the catalog names to a fleet's worker.
 func TaskOf(ctx context.Context) string { return askedOf(ctx).task }
 
-// Resyncs reports whether it is a resync, which may start what could not start.
-func Resyncs(ctx context.Context) bool { return askedOf(ctx).resyncs }
+// Anew reports whether it is a resync that discards the state first.
+func Anew(ctx context.Context) bool { return askedOf(ctx).anew }
 
 // maxBody is far above what any request to a topology has.
 const maxBody = 64 << 20
@@ -42,7 +42,9 @@ const maxBody = 64 << 20
 // held serves a request to a topology while that stays in place, and again if it does not.
 func held(backend Backend, topology string, w http.ResponseWriter, r *http.Request, next http.HandlerFunc) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	whole := context.WithValue(r.Context(), askedKey{}, asked{time.Now(), r.URL.Query().Get("task"), strings.HasSuffix(r.URL.Path, "/resync")})
+	query := r.URL.Query()
+	anew := strings.HasSuffix(r.URL.Path, "/resync") && query.Get("resnapshot") == "true" && !query.Has("dry_run")
+	whole := context.WithValue(r.Context(), askedKey{}, asked{time.Now(), query.Get("task"), anew})
 	for err == nil {
 		var ctx context.Context
 		var release func()

@@ -83,6 +83,11 @@ func (c Client) Resync(ctx context.Context, target Target, dryRun bool) (Outcome
 	return c.pull(ctx, target, "resync", "&dry_run="+strconv.FormatBool(dryRun))
 }
 
+// Resnapshot is Resync, after the topology has been started again as by `run --resnapshot`.
+func (c Client) Resnapshot(ctx context.Context, target Target) (Outcomes, error) {
+	return c.pull(ctx, target, "resync", "&resnapshot=true")
+}
+
 // Remove implements Levers.
 func (c Client) Remove(ctx context.Context, target Target, how Removal) (Outcomes, error) {
 	return c.pull(ctx, target, "remove", "&with_data="+strconv.FormatBool(how.WithData)+"&dry_run="+strconv.FormatBool(how.DryRun))
