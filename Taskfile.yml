@@ -1,6 +1,6 @@
 version: "3"
 
-# No task passes a compiler flag such as -race or -trimpath: each set of flags compiles every
+# Only release passes a compiler flag such as -race or -trimpath: each set of flags compiles every
 # dependency again, and iceberg-go alone takes five CPU-minutes.
 
 vars:
@@ -30,13 +30,28 @@ tasks:
       - go build -o bin/stack ./internal/servers/stack
       - PATH="$PWD/bin:$PATH" {{.WITH}} hbase kafka elasticsearch redis -- bin/stack examples/articles/tour.sh {{.CLI_ARGS | default "--stay"}}
 
+  cluster:
+    desc: Run a fleet as local processes, on a real MySQL, Kafka and Redis
+    deps: [build]
+    interactive: true
+    cmds:
+      - go build -o bin/cluster ./deploy/cluster
+      - "{{.WITH}} mysql-8.4 kafka redis -- bin/cluster bin/millrace"
+
+  release:
+    desc: Write archives for Linux and macOS, with checksums, to bin/release
+    preconditions:
+      - {sh: test -d .git, msg: "Go stamps a version only in a clone, not in a worktree or an export."}
+    cmd: "{{.WITH}} goreleaser -- goreleaser release --config deploy/goreleaser.yaml --snapshot --clean --parallelism 1 --timeout 3h"
+
   test:
     desc: Run all tests, or those named after --
     env:
       RAPID_SEED: "1" # Property tests try other cases under another seed.
     # Each package runs servers beside its tests, hence -p. Vetting is left to lint.
     cmd: >-
-      {{.WITH}} mysql-8.4 mariadb redis kafka schema-registry elasticsearch opensearch hbase seaweedfs pyiceberg chdb openlineage openapi-validator promtool chromium --
+      {{.WITH}} mysql-8.4 mariadb redis kafka schema-registry elasticsearch opensearch hbase seaweedfs pyiceberg chdb openlineage openapi-validator promtool chromium
+      helm kubernetes-validate compose goreleaser {{if eq OS "linux"}}systemd{{end}} --
       go test -tags {{.TAGS}} -p {{max 2 (div numCPU 2)}} -timeout 20m -vet off {{.CLI_ARGS | default "./..."}}
 
   test:readers:

@@ -14,3 +14,8 @@ var (
 	//go:embed ad-inventory/traffic.sql
 	AdInventoryTraffic string
 )
+
+// AdFleetTopology shards views of ad-inventory's tables.
+//
+//go:embed ad-fleet/topology.yaml
+var AdFleetTopology string

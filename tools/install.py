@@ -33,6 +33,9 @@ CONDA_PACKAGES: dict[str, list[str]] = {
     "redis": ["redis-server=8.8"],
     "seaweedfs": ["seaweedfs=4.18"],
     "golangci-lint": ["golangci-lint=2.12.2"],
+    "helm": ["kubernetes-helm=4.2.0"],
+    "compose": ["docker-compose=5.5.1"],
+    "goreleaser": ["goreleaser=2.11.2"],
     "java": ["openjdk=17", "maven=3.9"],
     "java-25": ["openjdk=25"],
 }
@@ -44,6 +47,7 @@ PYTHON_PACKAGES: dict[str, list[str]] = {
     "pyspark": ["pyspark==4.1.4"],
     "openlineage": ["openlineage-python==1.54.0"],
     "openapi-validator": ["openapi-spec-validator==0.9.0"],
+    "kubernetes-validate": ["kubernetes-validate==1.37.0"],
     "ruff": ["ruff==0.17.5"],
 }
 
@@ -68,6 +72,7 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
 DEBIAN_PACKAGES: dict[str, list[str]] = {
     "mariadb": ["mariadb-server-core"],
     "promtool": ["prometheus"],
+    "systemd": ["systemd"],
     "chromium": ["chromium", "chromium-common", "fonts-dejavu-core", "fonts-liberation"],
 }
 
@@ -75,6 +80,7 @@ DEBIAN_PACKAGES: dict[str, list[str]] = {
 DEBIAN_PROGRAMS: dict[str, dict[str, str]] = {
     "mariadb": {"mariadbd": "usr/sbin/mariadbd"},
     "promtool": {"promtool": "usr/bin/promtool", "prometheus": "usr/bin/prometheus"},
+    "systemd": {"systemd-analyze": "usr/bin/systemd-analyze"},
     "chromium": {"chromium": "usr/lib/chromium/chromium"},
 }
 
@@ -194,6 +200,7 @@ def install_from_debian(folder: Path, packages: list[str], programs: dict[str, s
         '<include ignore_missing="yes">/etc/fonts/fonts.conf</include></fontconfig>'
     )
     libraries = [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*"), *root.glob("usr/lib/*/pulseaudio")]
+    libraries += root.glob("usr/lib/*-linux-*/systemd")
     settings = {"FONTCONFIG_FILE": str(fonts), "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries))}
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in settings.items() if value)
     for name, place in programs.items():
