@@ -42,7 +42,9 @@ tasks:
     desc: Write archives for Linux and macOS, with checksums, to bin/release
     preconditions:
       - {sh: test -d .git, msg: "Go stamps a version only in a clone, not in a worktree or an export."}
-    cmd: "{{.WITH}} goreleaser -- goreleaser release --config deploy/goreleaser.yaml --snapshot --clean --parallelism 1 --timeout 3h"
+    cmd: >-
+      RELEASE="$(git describe --tags --always --dirty)" {{.WITH}} goreleaser --
+      goreleaser release --config deploy/goreleaser.yaml --snapshot --clean --parallelism 1 --timeout 3h
 
   test:
     desc: Run all tests, or those named after --

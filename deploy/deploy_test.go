@@ -5,21 +5,15 @@ package deploy
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
-	"millrace/internal/servers"
 	"millrace/internal/status"
 )
 
 func TestPromtoolAcceptsTheRules(t *testing.T) {
-	promtool, err := servers.Program{Name: "promtool", Package: "promtool"}.Find()
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, args := range [][]string{{"check", "config", "prometheus/prometheus.yml"}, {"test", "rules", "prometheus/rules_test.yml"}} {
-		if output, err := exec.Command(promtool, args...).CombinedOutput(); err != nil {
+		if output, err := command(t, promtool, args...).CombinedOutput(); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args, err, output)
 		}
 	}

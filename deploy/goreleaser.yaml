@@ -15,10 +15,10 @@ archives:
   - formats: [tar.gz]
     name_template: "millrace_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
     wrap_in_directory: true
-    builds_info: {owner: root, group: root, mode: 0755, mtime: "{{ .CommitDate }}"}
+    builds_info: {owner: root, group: root, mode: 0755, mtime: "2000-01-01T00:00:00Z"}
     files:
       - src: README.md
-        info: &text {owner: root, group: root, mode: 0644, mtime: "{{ .CommitDate }}"}
+        info: &text {owner: root, group: root, mode: 0644, mtime: "2000-01-01T00:00:00Z"}
       - {src: docs/*, info: *text}
       - {src: deploy/systemd/*, info: *text}
       - {src: deploy/prometheus/rules.yml, info: *text}
@@ -27,5 +27,6 @@ archives:
 checksum:
   name_template: SHA256SUMS
 
+# goreleaser reads no tag in a clone that has no remote, so the task gives the name.
 snapshot:
-  version_template: "{{ .Summary }}"
+  version_template: "{{ .Env.RELEASE }}"

@@ -35,7 +35,7 @@ func TestAReleaseIsStampedAndReproducible(t *testing.T) {
 
 	dir := t.TempDir()
 	inCheckout := func(cmd *exec.Cmd) string {
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "RELEASE=v1.2.3")
 		return output(t, cmd)
 	}
 	must(t, os.CopyFS(filepath.Join(dir, "deploy", "systemd"), os.DirFS("systemd")))

@@ -27,9 +27,10 @@ func TestTheUnitIsValidForEachRole(t *testing.T) {
 	for _, role := range []string{"catalog", "capture", "pipeline", "index", "gateway"} {
 		verify.Args = append(verify.Args, filepath.Join(dir, "millrace@"+role+".service"))
 		text := read(t, "systemd/"+unit) + read(t, "systemd/env/"+role+".env")
-		if role == "catalog" {
+		switch role {
+		case "catalog":
 			text += read(t, "systemd/"+catalogDropIn)
-		} else if role == "capture" || role == "pipeline" {
+		case "capture", "pipeline":
 			// The other roles pass over some of it.
 			text += read(t, "systemd/env/common.env")
 		}

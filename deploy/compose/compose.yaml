@@ -14,7 +14,7 @@ x-token: &token ${ADMIN_TOKEN:-example-token}
 
 x-millrace: &millrace
   image: millrace:local
-  build: ../..
+  pull_policy: never
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -43,6 +43,9 @@ x-apply: &apply
 services:
   catalog:
     <<: *millrace
+    # The other services use the image that this one builds.
+    build: ../..
+    pull_policy: build
     command: [catalog, serve]
     restart: unless-stopped
     environment:
