@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,7 +32,8 @@ func main() {
 func TestAReleaseIsStampedAndReproducible(t *testing.T) {
 	config := decode[map[string]any](t, read(t, "goreleaser.yaml"))
 	build, platform := config["builds"].([]any)[0].(map[string]any), runtime.GOOS+"_"+runtime.GOARCH
-	build["targets"], build["env"], build["flags"] = []string{platform}, nil, nil
+	build["targets"], build["env"] = []string{platform}, nil
+	build["flags"] = slices.DeleteFunc(build["flags"].([]any), func(flag any) bool { return flag == "-trimpath" })
 
 	dir := t.TempDir()
 	inCheckout := func(cmd *exec.Cmd) string {
@@ -71,6 +73,11 @@ func TestAReleaseIsStampedAndReproducible(t *testing.T) {
 	output(t, exec.Command("tar", "-xzf", archive, "-C", unpacked))
 	if version := output(t, exec.Command(filepath.Join(unpacked, name, "millrace"))); version != "v1.2.3" {
 		t.Errorf("the program's version is %q", version)
+	}
+	// Two releases within a second would not show this.
+	program, err := os.Stat(filepath.Join(unpacked, name, "millrace"))
+	if must(t, err); time.Since(program.ModTime()) < time.Hour {
+		t.Errorf("the program has the time of its build, %s", program.ModTime())
 	}
 	read(t, filepath.Join(unpacked, name, "deploy/systemd/millrace@catalog.service.d/serve.conf"))
 }
