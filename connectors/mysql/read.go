@@ -126,11 +126,11 @@ func (r *reading) attempt(ctx context.Context) error {
 	}
 	// A transaction that is partly emitted must be finished first.
 	if r.at.copying() && !r.txn.open || !r.at.started() {
-		if err := r.copyTables(ctx); err != nil {
+		if err := r.source.config.Commons.inTurn(ctx, r.copyTables); err != nil {
 			return err
 		}
 	}
-	return r.source.withOwn(ctx, func(conn *session) error { return r.follow(ctx, conn) })
+	return r.follow(ctx)
 }
 
 // prepare works out what to watch, and gives up the tables that the position was not reached with in that way.
