@@ -1,6 +1,6 @@
 image: {repository: example/millrace, tag: v1.2.3, pullSecrets: [{name: pull}]}
 secret: {name: tokens, workerTokenKey: worker-token, gatewayTokenKey: gateway-token}
-kafka: {brokers: ["kafka:9093"], caSecret: kafka-ca, user: millrace, mechanism: scram-sha-512}
+kafka: {brokers: ["kafka:9093"], caSecret: kafka-ca, clientSecret: kafka-client, user: millrace, mechanism: scram-sha-512}
 checkpoints: {url: "s3://state/fleet?region=eu-west-1"}
 defaults:
   envFrom: [{secretRef: {name: passwords}}]

@@ -26,7 +26,10 @@ kafka:
   tls: false
   # A Secret whose ca.crt signs the brokers' certificates.
   caSecret: ""
+  # A Secret with the tls.crt and tls.key that workers show to the brokers.
+  clientSecret: ""
   user: ""
+  # plain, scram-sha-256 or scram-sha-512.
   mechanism: ""
 
 checkpoints:

@@ -18,8 +18,10 @@
   {{- $_ := set $plain "MILLRACE_ZONE" $w.zone }}
   {{- $_ := set $plain "MILLRACE_SESSION_TIMEOUT" $v.sessionTimeout }}
   {{- $_ := set $plain "MILLRACE_KAFKA" (join "," $v.kafka.brokers) }}
-  {{- $_ := set $plain "MILLRACE_KAFKA_TLS" (or $v.kafka.tls (not (empty $v.kafka.caSecret))) }}
-  {{- $_ := set $plain "MILLRACE_KAFKA_CA" (and $v.kafka.caSecret "/etc/millrace/kafka/ca.crt") }}
+  {{- $_ := set $plain "MILLRACE_KAFKA_TLS" (or $v.kafka.tls (not (empty (or $v.kafka.caSecret $v.kafka.clientSecret)))) }}
+  {{- $_ := set $plain "MILLRACE_KAFKA_CA" (and $v.kafka.caSecret "/etc/millrace/kafka-ca/ca.crt") }}
+  {{- $_ := set $plain "MILLRACE_KAFKA_CERT" (and $v.kafka.clientSecret "/etc/millrace/kafka-client/tls.crt") }}
+  {{- $_ := set $plain "MILLRACE_KAFKA_KEY" (and $v.kafka.clientSecret "/etc/millrace/kafka-client/tls.key") }}
   {{- $_ := set $plain "MILLRACE_KAFKA_USER" $v.kafka.user }}
   {{- $_ := set $plain "MILLRACE_KAFKA_MECHANISM" $v.kafka.mechanism }}
   {{- $_ := set $secret "MILLRACE_KAFKA_PASSWORD" (and $v.kafka.user $v.secret.kafkaPasswordKey) }}

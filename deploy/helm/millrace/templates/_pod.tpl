@@ -1,6 +1,8 @@
 {{- define "millrace.pod" -}}
 {{- $ := first . }}{{ $w := last . }}
-{{- $caSecret := and (has $w.role (list "capture" "pipeline")) $.Values.kafka.caSecret }}
+{{- $usesKafka := has $w.role (list "capture" "pipeline") }}
+{{- $caSecret := and $usesKafka $.Values.kafka.caSecret }}
+{{- $clientSecret := and $usesKafka $.Values.kafka.clientSecret }}
 {{- $checkpointClaim := and (eq $w.role "pipeline") $.Values.checkpoints.existingClaim }}
 {{- $mebibytes := include "millrace.mebibytes" $w.memory }}
 {{- $memory := dict "requests" (dict "memory" $w.memory) "limits" (dict "memory" (print (div (mul $mebibytes 3) 2) "Mi")) }}
@@ -64,7 +66,10 @@ spec:
         - {name: state, mountPath: /var/lib/millrace}
         - {name: tmp, mountPath: /tmp}
         {{- if $caSecret }}
-        - {name: kafka-ca, mountPath: /etc/millrace/kafka, readOnly: true}
+        - {name: kafka-ca, mountPath: /etc/millrace/kafka-ca, readOnly: true}
+        {{- end }}
+        {{- if $clientSecret }}
+        - {name: kafka-client, mountPath: /etc/millrace/kafka-client, readOnly: true}
         {{- end }}
         {{- if $checkpointClaim }}
         - {name: checkpoints, mountPath: /var/lib/checkpoints}
@@ -80,6 +85,10 @@ spec:
     {{- with $caSecret }}
     - name: kafka-ca
       secret: {secretName: {{ quote . }}, items: [{key: ca.crt, path: ca.crt}]}
+    {{- end }}
+    {{- with $clientSecret }}
+    - name: kafka-client
+      secret: {secretName: {{ quote . }}}
     {{- end }}
     {{- with $checkpointClaim }}
     - name: checkpoints
