@@ -123,6 +123,13 @@ tasks:
       - go build -o bin/bench ./bench
       - "{{.WITH}} mysql-8.0 redis {{.JAVA_IF_MISSING}} -- bin/bench {{.CLI_ARGS}}"
 
+  bench:fleet:
+    desc: Measure shards, idle topologies and take-overs on a real Kafka; flags follow --
+    deps: [build]
+    cmds:
+      - go build -o bin/bench ./bench
+      - "{{.WITH}} mysql-8.4 redis kafka -- bin/bench -fleet {{.CLI_ARGS}}"
+
   bench:nexmark:
     desc: Measure and check the Nexmark queries on a real Kafka; flags follow --
     deps: [build]

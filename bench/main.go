@@ -42,6 +42,10 @@ type settings struct {
 	memoryMiB         int
 	flinkHeapSize     string
 	keep              bool
+
+	// With fleetParts, a fleet is measured instead.
+	fleetParts         []string
+	events, topologies int
 }
 
 func (s settings) has(part string) bool { return slices.Contains(s.parts, part) }
@@ -62,14 +66,21 @@ func parseFlags(arguments []string) (settings, error) {
 	flags.IntVar(&s.memoryMiB, "memory", 256, "millrace's memory budget, in MiB")
 	flags.StringVar(&s.flinkHeapSize, "flink-heap", "8g", "the JVM's heap when Flink keeps its state there")
 	flags.BoolVar(&s.keep, "keep", false, "keep the folder of logs and state")
+	fleet := flags.Bool("fleet", false, "measure a fleet's workers, and race no one")
+	console.ListFlag(flags, &s.fleetParts, "fleet-parts", partShards, partIdle, partTakeover)
+	flags.IntVar(&s.events, "events", 10_000_000, "events that a fleet aggregates")
+	flags.IntVar(&s.topologies, "topologies", 200, "idle topologies in one of its workers")
 	if err := flags.Parse(arguments); err != nil {
 		return s, err
+	}
+	if !*fleet {
+		s.fleetParts = nil
 	}
 	switch {
 	case flags.NArg() > 0:
 		return s, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case min(s.orders, s.changes) < 1000:
-		return s, errors.New("-orders and -changes must be at least 1000")
+	case min(s.orders, s.changes, s.events) < 1000 || s.topologies < 1:
+		return s, errors.New("-orders, -changes and -events must be at least 1000, and -topologies at least 1")
 	case s.steadyRate < 100 || s.steadyTime < time.Second:
 		return s, errors.New("-steady-rate must be at least 100, and -steady-time at least 1s")
 	}
@@ -77,6 +88,9 @@ func parseFlags(arguments []string) (settings, error) {
 }
 
 func run(ctx context.Context, s settings) error {
+	if s.fleetParts != nil {
+		return runFleet(ctx, s)
+	}
 	// Flink CDC cannot read MySQL 8.4.
 	mysqld, err := servers.Program{Name: "mysqld", Package: "mysql-8.0"}.Cached()
 	if err != nil {
