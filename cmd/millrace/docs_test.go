@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"millrace/catalog/health"
+	"millrace/internal/app"
 	"millrace/internal/status"
 	"millrace/workers/gateway"
 )
@@ -206,8 +207,11 @@ func metricsPage() string {
 	for _, metric := range gateway.Metrics {
 		p.row(asCode(metric.Name), metric.Type, asCode(strings.Join(metric.Labels, "`, `")), metric.Help)
 	}
+	for _, metric := range app.FleetMetrics {
+		p.row(asCode(metric.Name), "gauge", asCode("zone"), metric.Help)
+	}
 	p.block("In a [fleet](fleet.md), each series of a task has the label `task` as well, such as `shard-2` or `main`, and its counters\n" +
-		"start again when it moves. Only a fleet has `millrace_checkpoint_*` and `millrace_task_vacant`.")
+		"start again when it moves. Only a fleet has `millrace_checkpoint_*`, `millrace_fleet_*` and `millrace_task_vacant`.")
 	p.block("Counters count from the start of the process. The usual `go_*` and `process_*` series are there too.")
 	return p.String()
 }

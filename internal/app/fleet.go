@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"millrace/client"
 	"millrace/connectors/kafka"
 	"millrace/connectors/kafka/group"
@@ -169,28 +167,5 @@ func (c *crew) inTurn(ctx context.Context, open func() error) error {
 		return open()
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// Collectors implements api.Backend.
-func (r *Runner) Collectors() []prometheus.Collector {
-	if r.crew == nil {
-		return nil
-	}
-	gauge := func(name, help string, read func() float64) prometheus.Collector {
-		return prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "millrace_fleet_" + name, Help: help}, read)
-	}
-	sum := func(of func(*slot) float64) func() float64 {
-		return func() (total float64) {
-			r.eachSlot(func(s *slot) { total += of(s) })
-			return total
-		}
-	}
-	return []prometheus.Collector{
-		gauge("tasks", "Tasks that the worker has.", sum(func(*slot) float64 { return 1 })),
-		gauge("reserved_bytes", "The part of the worker's memory that its tasks have reserved.", sum(func(s *slot) float64 { return float64(s.duty.Memory) })),
-		gauge("unplaced_tasks", "Tasks that no worker has. It is 0 on all but the group's leader.", func() float64 {
-			return float64(len(r.crew.member.Unplaced()))
-		}),
 	}
 }

@@ -8,6 +8,27 @@ import (
 	"testing"
 )
 
+func TestASnapshotOpensAsOfTheLastCommit(t *testing.T) {
+	dir, copied := t.TempDir(), filepath.Join(t.TempDir(), "copy")
+	store, err := Open(dir, 8<<20)
+	must(t, err)
+	large := bytes.Repeat([]byte{'a'}, largeValue+1)
+	store.Set("s").Add(nil, large, 1)
+	must(t, store.Commit([]byte("first")))
+	store.Set("s").Add(nil, []byte("not committed"), 1)
+	must(t, store.Snapshot(copied))
+	store.Set("s").Clear()
+	must(t, errors.Join(store.Commit([]byte("second")), store.Close()))
+
+	store, err = Open(copied, 8<<20)
+	must(t, err)
+	defer func() { must(t, store.Close()) }()
+	items := store.Set("s").Cursor()
+	if items.Scan(); !items.Next() || !bytes.Equal(items.Item(), large) || items.Next() || string(store.Meta()) != "first" {
+		t.Errorf("it is at %q: %v", store.Meta(), items.Err())
+	}
+}
+
 func TestLargeValuesAreFilesThatGoWithTheirKeys(t *testing.T) {
 	dir := t.TempDir()
 	store, err := Open(dir, 8<<20)

@@ -1,0 +1,62 @@
+package planner
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/tools/txtar"
+
+	"millrace/internal/expr"
+	"millrace/internal/plan"
+	"millrace/internal/row"
+)
+
+// TestDivisions takes every sink for one that shards can share.
+func TestDivisions(t *testing.T) {
+	const path = "testdata/divisions.txtar"
+	archive, err := txtar.ParseFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, file := range archive.Files {
+		input, want, _ := strings.Cut(string(file.Data), "=>\n")
+		result := mustPlan(t, input)
+		view := result.Sinks[0].View
+		sharding, got := result.Divide([]Output{{Sink: "sink", View: view, Key: view.Key, Keyed: len(view.Key) > 0 || view.Single, Shared: true}}, 4).Describe(), ""
+		for _, a := range append(sharding.Tables, sharding.Sinks...) {
+			got += fmt.Sprintf("%s: %s\n", a.Name, a.How)
+		}
+		archive.Files[i].Data = []byte(input + "=>\n" + got)
+		if diff := cmp.Diff(want, got); diff != "" && !*update {
+			t.Errorf("%s:\n%s", file.Name, diff)
+		}
+	}
+	if *update {
+		if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// Checkpoints and sinks hold rows by these answers.
+func TestAValuesShardNeverChanges(t *testing.T) {
+	shardOf := func(column row.TableColumn, packed []byte) int {
+		field, _ := row.Next(packed)
+		for index := 0; ; index++ {
+			if (&plan.Split{Shard: plan.Shard{Index: index, Count: 64}, Key: selfKey(expr.Column(0, column.Type))}).Owner()(field) {
+				return index
+			}
+		}
+	}
+	number, text := shop()[1].Columns[0], shop()[1].Columns[2]
+	got := []int{
+		shardOf(number, row.AppendInt(nil, 1)), shardOf(number, row.AppendInt(nil, -70000)), shardOf(text, row.AppendNull(nil)),
+		shardOf(text, row.AppendBytes(nil, []byte("Zoë"))), shardOf(text, row.AppendBytes(nil, []byte("ZOE"))),
+	}
+	if diff := cmp.Diff([]int{}, got); diff != "" {
+		t.Error(diff)
+	}
+}
