@@ -95,6 +95,10 @@ func (d *Division) serve(o Output) (w way) {
 	if at := slices.IndexFunc(owners, func(column int) bool { return readsBack(o.View.Columns[column].Type) }); at >= 0 && o.Shared {
 		return way{shared: true, column: owners[at]}
 	}
+	// To read a table costs the main task no more than to be sent its rows.
+	if len(j.inputs) == 1 && j.inputs[0].table != nil {
+		return w
+	}
 	x := d.cut(j, nil, false)
 	x.view = o.View.View
 	return way{unsteady: o.Keyed && len(owners) == 0, exchanges: []*exchange{x}}
@@ -194,15 +198,20 @@ func (d *Division) Describe() Sharding {
 	return described
 }
 
-// Readers says which tasks read a table of the whole plan, and how.
-func (d *Division) Readers(table *plan.Table) string {
+// InShards reports whether they read a table of the whole plan.
+func (d *Division) InShards(table *plan.Table) bool {
 	if d.readers == nil {
 		d.readers = []map[*plan.Table]*plan.Table{d.buildShard(0).tables, d.buildMain().tables}
 	}
+	return d.readers[0][table] != nil
+}
+
+// Readers says which tasks read it, and how.
+func (d *Division) Readers(table *plan.Table) string {
 	field, split := d.splits[table]
 	how := "copied to every shard"
 	switch {
-	case d.readers[0][table] == nil:
+	case !d.InShards(table):
 		return "read by the main task"
 	case split && field == byPartition:
 		how = "split by partition"
