@@ -36,6 +36,7 @@ func TestTheAutoscalersAskForWorkers(t *testing.T) {
 		"a task lags on its own": {"pipeline-east/lag", sink("pipeline-east-1", 900, 1), 0},
 		"another pool lags":      {"pipeline-east/lag", append(sink("pipeline-west-0", 900, 1), "fleet_tasks pipeline-west-0 , 3"), 0},
 		"tasks are unplaced":     {"pipeline-east/unplaced", []string{"fleet_unplaced_tasks pipeline-west-0 , 2"}, 3},
+		"they want another zone": {"pipeline-east/unplaced", []string{`fleet_unplaced_tasks pipeline-west-0 ,zone="elsewhere" 2`}, 0},
 		"all are placed":         {"pipeline-east/unplaced", []string{"fleet_unplaced_tasks pipeline-east-0 , 0"}, 0},
 		"1500 MiB are reserved": {"pipeline-east/reserved", []string{
 			fmt.Sprint("fleet_reserved_bytes pipeline-east-0 , ", 900<<20), fmt.Sprint("fleet_reserved_bytes pipeline-east-1 , ", 600<<20),

@@ -169,6 +169,6 @@ func TestAFleetTakesOverFromOneProcessAndChangesItsShards(t *testing.T) {
 	t.Log("and back to one process")
 	c.serving.terminate()
 	writes.write(20)
-	p.command(0, "run", p.file(), "--once")
+	p.command(0, "run", p.file(), "--once", "--resnapshot")
 	p.compare(p.sinks...)
 }

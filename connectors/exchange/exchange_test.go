@@ -197,6 +197,10 @@ func TestAReceiverThatLacksTheStartHasItSentAgain(t *testing.T) {
 	p.must(err)
 
 	p.receive()
+	testenv.Eventually(t, "the topic to go", func() bool {
+		extent, err := sink.journal.Extent(t.Context())
+		return err == nil && extent.ID == ""
+	})
 	p.awaitClaim(sink, 1, 0)
 	p.must(p.send(sink, 0, 2, bag{"a": 1, "b": 1}, nil))
 	p.want(bag{"a": 1, "b": 1})

@@ -79,7 +79,9 @@ func (f relayed) wantNoGap() {
 		page := must[connectors.Page](f.t)(log.Read(f.t.Context(), extent.ID, next))
 		for _, entry := range page.Entries {
 			s := must[stretch](f.t)(parseStretch(log, &entry))
-			if last.Version != 0 && s.From != last.To || s.From.File == s.To.File && s.To.Offset-s.From.Offset != uint64(len(entry.Body)) {
+			// MariaDB keeps its annotations to itself.
+			whole := s.From.File != s.To.File || strings.Contains(s.Server, "@") || s.To.Offset-s.From.Offset == uint64(len(entry.Body))
+			if last.Version != 0 && s.From != last.To || !whole {
 				f.t.Fatalf("%+v with %d bytes follows %+v", s, len(entry.Body), last)
 			}
 			last = s

@@ -19,7 +19,14 @@ import (
 
 // start runs a slot until it ends. It needs changing.
 func (r *Runner) start(s *slot) {
-	detach := context.AfterFunc(r.life, s.stop)
+	detach := context.AfterFunc(r.life, func() {
+		if r.crew != nil {
+			// Requests are then sent on to its next owner.
+			s.leaving.Store(true)
+			s.end(errHandedOver)
+		}
+		s.stop()
+	})
 	r.running.Go(func() {
 		defer detach()
 		if s.outcome = r.runSlot(s); s.outcome == nil && s.failure.Load() != nil {

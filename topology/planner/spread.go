@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 
 	"millrace/internal/expr"
@@ -178,8 +179,8 @@ func groupedSlot(key *expr.Expr) (slot int, ok bool) {
 // alike returns, both ways round, the pairs of slots that some conditions hold to values of one hash.
 func alike(conditions []*expr.Expr) (pairs [][2]int) {
 	hashed := func(key *expr.Expr) (slot int, ok bool) {
-		column := key.KeyedColumn()
-		if column == nil || selfKey(column).String() != key.String() {
+		column := cmp.Or(key.KeyedColumn(), key)
+		if _, bare := column.Slot(); !bare || selfKey(column).String() != key.String() {
 			return 0, false
 		}
 		return column.Slot()

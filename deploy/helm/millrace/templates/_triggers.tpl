@@ -16,7 +16,7 @@ lag: >-
 # The group's leader counts these, and may be in any pool.
 unplaced: >-
   count(millrace_fleet_tasks{ {{- $pool -}} }) + 1 and on ()
-  millrace_fleet_unplaced_tasks{ {{- $release }}, component=~"pipeline-.+"} > 0
+  millrace_fleet_unplaced_tasks{ {{- $release }}, component=~"pipeline-.+", zone=~{{ printf "|%s" (default "" $w.zone) | quote }}} > 0
 # Without this, a pool with no lag would shrink until its tasks did not fit.
 reserved: >-
   sum(millrace_fleet_reserved_bytes{ {{- $pool -}} })
