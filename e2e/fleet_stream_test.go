@@ -93,4 +93,9 @@ sinks:
 	k.send(70)
 	c.do(0, "resync", topologyName, "--resnapshot")
 	wantCounts(kept)
+
+	c.do(0, "remove", topologyName, "--with-data", "--yes")
+	if keys := k.cache.Keys(t.Context(), "*").Val(); len(keys) > 0 {
+		t.Errorf("%v are left", keys)
+	}
 }

@@ -150,7 +150,7 @@ func (c *capture) send(ctx context.Context) error {
 		c.through = time.Now()
 	}
 	at := position{Server: c.Server, Point: c.To.Point, Created: c.To.Created}
-	c.progress(&connectors.Batch{Position: at.text(), Through: c.through, CaughtUp: c.Level, LogBytes: int64(c.uncommitted)})
+	c.progress(&connectors.Batch{Position: at.text(), Through: c.through, CaughtUp: c.Level})
 	c.uncommitted = 0
 	return nil
 }

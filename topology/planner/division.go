@@ -31,6 +31,8 @@ type Division struct {
 	exchanges []*exchange
 	// cuts has the exchange that takes the place of a join in the main task.
 	cuts map[*plan.Join]*exchange
+	// named counts them by view.
+	named map[string]int
 	// pinned holds what a view that forgets is computed from. No exchange could give that again.
 	pinned map[*store]bool
 	// readers has the tables of a shard and of the main task, once they are asked for.
@@ -58,7 +60,7 @@ type exchange struct {
 }
 
 func newDivision(whole *plan.Plan, outputs []Output, shards int, chosen splits) *Division {
-	d := &Division{spreading: newSpreading(chosen), whole: whole, shards: shards, outputs: outputs, cuts: map[*plan.Join]*exchange{}, pinned: map[*store]bool{}}
+	d := &Division{spreading: newSpreading(chosen), whole: whole, shards: shards, outputs: outputs, cuts: map[*plan.Join]*exchange{}, named: map[string]int{}, pinned: map[*store]bool{}}
 	for _, o := range outputs {
 		if o.View.Forgets {
 			o.View.laid.eachStore(d.pinned, func(*store) {})
@@ -146,8 +148,8 @@ func (s *store) takesShares() bool {
 func (d *Division) cut(j *laidJoin, into *store, partial bool) *exchange {
 	if d.cuts[j.Join] == nil {
 		name := exchangePrefix + j.Name
-		for n := 2; slices.ContainsFunc(d.exchanges, func(x *exchange) bool { return x.name == name }); n++ {
-			name = fmt.Sprintf("%s%s#%d", exchangePrefix, j.Name, n)
+		if d.named[j.Name]++; d.named[j.Name] > 1 {
+			name += fmt.Sprint("#", d.named[j.Name])
 		}
 		d.cuts[j.Join] = &exchange{name: name, join: j, into: into, partial: partial}
 		d.exchanges = append(d.exchanges, d.cuts[j.Join])

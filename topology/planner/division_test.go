@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"millrace/internal/expr"
 	"millrace/internal/plan"
 	"millrace/internal/row"
+	"millrace/topology"
 )
 
 // TestDivisions takes every sink for one that shards can share.
@@ -58,5 +60,30 @@ func TestAValuesShardNeverChanges(t *testing.T) {
 	}
 	if diff := cmp.Diff([]int{10, 3, 40, 52, 52}, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func BenchmarkDividingAShardedTable(b *testing.B) {
+	for _, parts := range []int{64, 1024} {
+		b.Run(fmt.Sprint(parts, " parts"), func(b *testing.B) {
+			var shards []Stored
+			for i := range parts {
+				table := shop()[0]
+				table.Name = fmt.Sprint("orders_", i)
+				shards = append(shards, Stored{Source: "shop", Table: &table})
+			}
+			united, err := Unite("shop", "orders", shards)
+			t, mistakes := topology.Parse("t.yaml", []byte(preamble+"sinks: {s: {from: shop.orders, to: lake, table: n.t}}"), os.LookupEnv)
+			result, problems := Plan(t, map[string]Schema{"shop": {Source: "shop", Tables: []row.Table{united}, Shards: map[string][]Stored{"orders": shards}, Beside: shards}})
+			if err := errors.Join(err, mistakes, problems.Err()); err != nil {
+				b.Fatal(err)
+			}
+			view := result.Sinks[0].View
+			for b.Loop() {
+				if part := result.Divide([]Output{{Sink: "s", View: view, Key: view.Key, Keyed: true, Shared: true}}, 4).Shard(0); part.Sinks["s"].Split == nil {
+					b.Fatal("the shards do not write it")
+				}
+			}
+		})
 	}
 }

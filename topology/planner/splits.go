@@ -56,7 +56,8 @@ type choice struct {
 	whole   *plan.Plan
 	outputs []Output
 	options []option
-	// equals lists for each field those that a join equates with it.
+	// joined has the fields that a join equates with another. equals lists those, and the ones that a union puts in one column.
+	joined map[option]bool
 	equals map[option][]option
 }
 
@@ -66,7 +67,7 @@ type option struct {
 }
 
 func newChoice(whole *plan.Plan, outputs []Output) *choice {
-	c := &choice{whole: whole, outputs: outputs, equals: map[option][]option{}}
+	c := &choice{whole: whole, outputs: outputs, joined: map[option]bool{}, equals: map[option][]option{}}
 	var tables []*plan.Table
 	seen := map[*store]bool{}
 	for _, o := range outputs {
@@ -76,7 +77,9 @@ func newChoice(whole *plan.Plan, outputs []Output) *choice {
 				tables = append(tables, s.table)
 			}
 			for _, feed := range s.feeds {
-				c.noteEqualities(feed)
+				if c.noteEqualities(feed); feed != s.feeds[0] {
+					c.noteColumnsInCommon(s.feeds[0], feed)
+				}
 			}
 		})
 	}
@@ -100,13 +103,31 @@ func newChoice(whole *plan.Plan, outputs []Output) *choice {
 	return c
 }
 
-func (c *choice) noteEqualities(j *laidJoin) {
-	optionAt := func(slot int) option {
-		input := j.inputAt(slot)
-		return option{j.inputs[input].table, slot - j.Inputs[input].Offset}
+func (j *laidJoin) optionAt(slot int) option {
+	input := j.inputAt(slot)
+	return option{j.inputs[input].table, slot - j.Inputs[input].Offset}
+}
+
+func (c *choice) link(a, b option) {
+	if a.table != nil && b.table != nil {
+		c.equals[a], c.equals[b] = append(c.equals[a], b), append(c.equals[b], a)
 	}
+}
+
+func (c *choice) noteEqualities(j *laidJoin) {
 	for _, pair := range j.equated() {
-		c.equals[optionAt(pair[0])] = append(c.equals[optionAt(pair[0])], optionAt(pair[1]))
+		c.joined[j.optionAt(pair[0])] = true
+		c.link(j.optionAt(pair[0]), j.optionAt(pair[1]))
+	}
+}
+
+// noteColumnsInCommon is for two parts of a union, such as the tables of a sharded one.
+func (c *choice) noteColumnsInCommon(a, b *laidJoin) {
+	for i := range a.Select {
+		first, bare := a.Select[i].Slot()
+		if second, alsoBare := b.Select[i].Slot(); bare && alsoBare {
+			c.link(a.optionAt(first), b.optionAt(second))
+		}
 	}
 }
 
@@ -146,7 +167,7 @@ func (c *choice) varied(o option) bool {
 	case t.Kind == row.Int:
 		return t.Size >= mediumInt
 	}
-	return o.field < len(o.table.Schema.Key) || len(c.equals[o]) > 0
+	return o.field < len(o.table.Schema.Key) || c.joined[o]
 }
 
 // cascades reports whether a foreign key can change the field, which would move a row to a shard that is not told of it.
@@ -156,16 +177,23 @@ func (o option) cascades() bool {
 	})
 }
 
+// fewEquals is the most that are each tried as the first to be split.
+const fewEquals = 8
+
 // best takes the option that gains most, with those of its equals that add to that, until none gains.
 func (c *choice) best() splits {
 	chosen, worth := splits{}, 0
 	for {
-		start := chosen
+		start, done := chosen, map[option]bool{}
 		for _, first := range c.options {
-			if _, taken := start[first.table]; taken {
+			if _, taken := start[first.table]; taken || done[first] {
 				continue
 			}
-			if tried, gain := c.extend(start, first); gain > worth {
+			equals := c.equalsOf(first)
+			for _, o := range equals {
+				done[o] = len(equals) > fewEquals
+			}
+			if tried, gain := c.extend(start, equals); gain > worth {
 				chosen, worth = tried, gain
 			}
 		}
@@ -175,25 +203,38 @@ func (c *choice) best() splits {
 	}
 }
 
-func (c *choice) extend(chosen splits, first option) (splits, int) {
-	with := func(o option) (splits, int) {
+// equalsOf returns an option, and then those that equal it at any remove.
+func (c *choice) equalsOf(first option) []option {
+	reached, seen := []option{first}, map[option]bool{first: true}
+	for i := 0; i < len(reached); i++ {
+		for _, o := range c.equals[reached[i]] {
+			if !seen[o] {
+				seen[o], reached = true, append(reached, o)
+			}
+		}
+	}
+	return slices.DeleteFunc(reached, func(o option) bool { return !slices.Contains(c.options, o) })
+}
+
+// extend adds the first of some options, and those of the others that gain. Of many it takes all or none, as the search
+// would otherwise grow with the square of a sharded table's parts.
+func (c *choice) extend(chosen splits, options []option) (splits, int) {
+	with := func(options ...option) (splits, int) {
 		more := maps.Clone(chosen)
-		more[o.table] = o.field
+		for _, o := range options {
+			if _, taken := more[o.table]; !taken {
+				more[o.table] = o.field
+			}
+		}
 		return more, newDivision(c.whole, c.outputs, 0, more).worth()
 	}
-	chosen, worth := with(first)
-	for reached, i := []option{first}, 0; i < len(reached); i++ {
-		for _, o := range c.equals[reached[i]] {
-			if slices.Contains(reached, o) {
-				continue
-			}
-			reached = append(reached, o)
-			if _, taken := chosen[o.table]; taken || !slices.Contains(c.options, o) {
-				continue
-			}
-			if tried, gain := with(o); gain > worth {
-				chosen, worth = tried, gain
-			}
+	if len(options) > fewEquals {
+		return with(options...)
+	}
+	chosen, worth := with(options[0])
+	for _, o := range options[1:] {
+		if tried, gain := with(o); gain > worth {
+			chosen, worth = tried, gain
 		}
 	}
 	return chosen, worth
