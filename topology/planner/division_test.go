@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"golang.org/x/tools/txtar"
 
 	"millrace/internal/expr"
 	"millrace/internal/plan"
@@ -18,29 +16,15 @@ import (
 
 // TestDivisions takes every sink for one that shards can share.
 func TestDivisions(t *testing.T) {
-	const path = "testdata/divisions.txtar"
-	archive, err := txtar.ParseFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, file := range archive.Files {
-		input, want, _ := strings.Cut(string(file.Data), "=>\n")
+	eachCase(t, "testdata/divisions.txtar", func(input string) (described string) {
 		result := mustPlan(t, input)
 		view := result.Sinks[0].View
-		sharding, got := result.Divide([]Output{{Sink: "sink", View: view, Key: view.Key, Keyed: len(view.Key) > 0 || view.Single, Shared: true}}, 4).Describe(), ""
+		sharding := result.Divide([]Output{{Sink: "sink", View: view, Key: view.Key, Keyed: len(view.Key) > 0 || view.Single, Shared: true}}, 4).Describe()
 		for _, a := range append(sharding.Tables, sharding.Sinks...) {
-			got += fmt.Sprintf("%s: %s\n", a.Name, a.How)
+			described += fmt.Sprintf("%s: %s\n", a.Name, a.How)
 		}
-		archive.Files[i].Data = []byte(input + "=>\n" + got)
-		if diff := cmp.Diff(want, got); diff != "" && !*update {
-			t.Errorf("%s:\n%s", file.Name, diff)
-		}
-	}
-	if *update {
-		if err := os.WriteFile(path, txtar.Format(archive), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
+		return described
+	})
 }
 
 // Checkpoints and sinks hold rows by these answers.

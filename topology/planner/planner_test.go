@@ -101,18 +101,23 @@ func describePlan(result *Result) string {
 
 // Each case in the archive is its input, a line of "=>", and the plan or the mistakes.
 func TestCases(t *testing.T) {
-	const path = "testdata/cases.txtar"
+	eachCase(t, "testdata/cases.txtar", func(input string) string {
+		result, err := planText(input)
+		if err != nil {
+			return fmt.Sprintln(err)
+		}
+		return describePlan(result)
+	})
+}
+
+func eachCase(t *testing.T, path string, describe func(input string) string) {
 	archive, err := txtar.ParseFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, file := range archive.Files {
 		input, want, _ := strings.Cut(string(file.Data), "=>\n")
-		result, err := planText(input)
-		got := fmt.Sprintln(err)
-		if err == nil {
-			got = describePlan(result)
-		}
+		got := describe(input)
 		archive.Files[i].Data = []byte(input + "=>\n" + got)
 		if diff := cmp.Diff(want, got); diff != "" && !*update {
 			t.Errorf("%s:\n%s", file.Name, diff)
