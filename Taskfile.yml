@@ -45,6 +45,13 @@ tasks:
       {{.WITH}} mysql-8.4 redis seaweedfs pyiceberg pyspark spark-jars trino java-25 --
       go test -tags {{.TAGS}},readers -p 1 -timeout 30m -vet off -v -run '^TestReader' {{.CLI_ARGS}} ./connectors/iceberg ./e2e
 
+  test:flink:
+    desc: Run and plan exported scripts on a real Flink; -run may follow --
+    # Flink CDC cannot read MySQL 8.4.
+    cmd: >-
+      {{.WITH}} mysql-8.0 redis kafka flink --
+      go test -tags {{.TAGS}},flink -p 1 -timeout 20m -vet off -v -run '^TestFlink' {{.CLI_ARGS}} ./topology/flink ./e2e
+
   test:mysql:
     desc: Run the MySQL source's tests on 5.7, 8.0 and 9
     cmds:
@@ -77,8 +84,8 @@ tasks:
     cmds:
       - "{{.WITH}} ruff -- ruff check --config tools/ruff.toml"
       - "{{.WITH}} ruff -- ruff format --config tools/ruff.toml --diff --quiet"
-      - go vet -tags {{.TAGS}},readers,limits {{.CLI_ARGS | default "./..."}}
-      - '{{.WITH}} golangci-lint -- golangci-lint run --build-tags {{.TAGS}},readers,limits {{.CLI_ARGS | default "./..."}}'
+      - go vet -tags {{.TAGS}},readers,limits,flink {{.CLI_ARGS | default "./..."}}
+      - '{{.WITH}} golangci-lint -- golangci-lint run --build-tags {{.TAGS}},readers,limits,flink {{.CLI_ARGS | default "./..."}}'
 
   fuzz:
     desc: Run each fuzz target for FUZZTIME (default 30s)

@@ -62,6 +62,22 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
         "com.mysql:mysql-connector-j:9.4.0",
     ],
     "trino": ["io.trino:trino-server:476:tar.gz"],
+    "flink": [
+        "org.apache.flink:flink-clients:1.20.3",
+        "org.apache.flink:flink-connector-base:1.20.3",
+        "org.apache.flink:flink-connector-files:1.20.3",
+        "org.apache.flink:flink-json:1.20.3",
+        "org.apache.flink:flink-sql-gateway:1.20.3",
+        "org.apache.flink:flink-table-planner-loader:1.20.3",
+        "org.apache.flink:flink-table-runtime:1.20.3",
+        "org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0",
+        "org.apache.flink:flink-connector-kafka:3.4.0-1.20",
+        "org.apache.iceberg:iceberg-flink-runtime-1.20:1.10.0",
+        "org.apache.hadoop:hadoop-client-runtime:3.4.1",
+        "com.mysql:mysql-connector-j:8.4.0",
+        "org.xerial:sqlite-jdbc:3.46.1.3",
+        "org.slf4j:slf4j-simple:1.7.36",
+    ],
 }
 
 # From the system's own APT sources, at their version, unpacked in the folder's `root` with whatever the system lacks.
