@@ -174,6 +174,9 @@ func (b *block) using(shared []string, kept, optional scope) (bare []field, on s
 }
 
 func (b *block) read(f field) value {
+	if f.isRank() {
+		return b.readRank(f)
+	}
 	c := f.column()
 	v := value{sql: name(f.as) + "." + name(c.Name), typ: c.Type}
 	if s := f.of.source; s != nil {

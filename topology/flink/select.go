@@ -37,6 +37,8 @@ type block struct {
 	// isScalar says that it is such a subquery itself, tied to outer by links.
 	isScalar bool
 	links    []link
+	// firsts are the ranks that WHERE holds to 1.
+	firsts []field
 }
 
 // item is a column of the select list: an expression, or a field that `*` stands for.
@@ -98,7 +100,13 @@ func (b *block) translate(s *sqlparser.Select) *relation {
 		b.differ(streamState, "")
 	}
 	list, columns := b.selectList(s, values)
-	return &relation{sql: strings.Join(slices.Concat([]string{list, "FROM " + from.sql}, b.joinedBack, clauses, last), "\n"), columns: columns, updates: b.updates}
+	r := &relation{sql: strings.Join(slices.Concat([]string{list, "FROM " + from.sql}, b.joinedBack, clauses, last), "\n"), columns: columns, updates: b.updates}
+	for i, it := range b.items {
+		if _, isRank := it.node.(*sqlparser.ArgumentLessWindowExpr); isRank {
+			r.ranks = append(r.ranks, i)
+		}
+	}
+	return r
 }
 
 func (b *block) listItems(s *sqlparser.Select) {
@@ -206,58 +214,4 @@ func (b *block) column(column *sqlparser.ColName) value {
 	b.problems.Add(b.syntax.Find(b.node, b.clause, column.Qualifier.Name.String(), column.Name.String()),
 		"Flink cannot read %s of the outer query here; tie the subquery to the query right around it by an equality in its WHERE, or join a derived table", column.Name.String())
 	return value{}
-}
-
-// limit leaves out an ORDER BY that chooses no rows.
-func (b *block) limit(s *sqlparser.Select) []string {
-	if b.clause = sqlparser.ORDER; s.Limit == nil {
-		return nil
-	}
-	if len(s.OrderBy) == 0 {
-		b.refuse("limit", "LIMIT without ORDER BY would keep other rows in Flink; add an ORDER BY")
-		return nil
-	}
-	clauses := []string{"ORDER BY " + b.order(s.OrderBy, b.term), "LIMIT " + sqlparser.String(s.Limit.Rowcount)}
-	if s.Limit.Offset != nil {
-		clauses[1] += " OFFSET " + sqlparser.String(s.Limit.Offset)
-	}
-	return clauses
-}
-
-// order relies on both systems sorting NULL below every value.
-func (b *block) order(terms sqlparser.OrderBy, translate func(sqlparser.Expr) value) string {
-	b.updates = true
-	b.note(ties)
-	var list []string
-	for _, term := range terms {
-		v := translate(term.Expr)
-		if b.orders("order", v); term.Direction == sqlparser.DescOrder {
-			v.sql += " DESC"
-		}
-		list = append(list, v.sql)
-	}
-	return strings.Join(list, ", ")
-}
-
-func (b *block) rank(call *sqlparser.ArgumentLessWindowExpr) value {
-	word, spec := call.Type.ToString(), call.OverClause.WindowSpec
-	switch {
-	case call.Type != sqlparser.RowNumberExprType:
-		return b.refuse(word, "Flink's streams have no %s; use ROW_NUMBER", strings.ToUpper(word))
-	case spec == nil || !spec.Name.IsEmpty() || len(spec.OrderClause) == 0:
-		return b.refuse(word, "ROW_NUMBER needs its ORDER BY inside OVER (...) for Flink; write it there")
-	case b.node.GetLimit() != nil:
-		return b.refuse(word, "Flink bounds ROW_NUMBER only by a filter; select it in a derived table, and write WHERE n <= N in place of LIMIT")
-	}
-	var partition []string
-	for _, node := range spec.PartitionClause {
-		v := b.value(node)
-		b.equates("partition", v)
-		partition = append(partition, v.sql)
-	}
-	over := "ORDER BY " + b.order(spec.OrderClause, b.value)
-	if len(partition) > 0 {
-		over = "PARTITION BY " + strings.Join(partition, ", ") + " " + over
-	}
-	return value{sql: "ROW_NUMBER() OVER (" + over + ")", typ: integerType}
 }

@@ -16,8 +16,11 @@ func (b *block) where(s *sqlparser.Select) (terms []string) {
 		if b.isScalar && b.takeLink(node) {
 			continue
 		}
-		term, isMembership := b.membership(node, "")
-		if !isMembership {
+		term, done := b.bound(node)
+		if !done {
+			term, done = b.membership(node, "")
+		}
+		if !done {
 			b.mayCorrelate = s.Limit == nil && !isGrouped(s)
 			term = b.condition(node)
 			b.mayCorrelate = false

@@ -21,6 +21,8 @@ type relation struct {
 	source *source
 	// updates says that Flink may take rows back.
 	updates bool
+	// ranks lists the columns that are a ROW_NUMBER.
+	ranks []int
 }
 
 // translator turns one view's SQL into Flink's.
@@ -67,7 +69,7 @@ func (t *translator) define(view string, query *relation) *relation {
 		return nil
 	}
 	t.viewDDL = append(t.viewDDL, temporaryView(view, query.sql))
-	return &relation{sql: name(view), columns: query.columns, updates: query.updates}
+	return &relation{sql: name(view), columns: query.columns, updates: query.updates, ranks: query.ranks}
 }
 
 // statement returns nil after a refusal that hides its columns. outer is the SELECT whose columns it may read.
@@ -127,7 +129,7 @@ func (r *relation) converted(to []row.TableColumn) *relation {
 	for i, c := range r.columns {
 		items = append(items, value{sql: name(c.Name), typ: c.Type}.as(to[i].Type).sql+" AS "+name(to[i].Name))
 	}
-	return &relation{sql: "SELECT " + strings.Join(items, ", ") + "\nFROM " + parenthesized(r.sql), columns: to, updates: r.updates}
+	return &relation{sql: "SELECT " + strings.Join(items, ", ") + "\nFROM " + parenthesized(r.sql), columns: to, updates: r.updates, ranks: r.ranks}
 }
 
 func (t *translator) union(union *sqlparser.Union, ctes *cte) *relation {
