@@ -129,7 +129,8 @@ func (b *block) join(node *sqlparser.JoinTableExpr) joined {
 	case sqlparser.RightJoinType, sqlparser.NaturalRightJoinType:
 		keyword, b.updates, kept, optional = "RIGHT JOIN", true, optional, kept
 	}
-	both, on := left.with(right.scope), ""
+	var on string
+	both := left.with(right.scope)
 	if b.visible = both; node.Condition != nil && node.Condition.On != nil {
 		on = b.condition(node.Condition.On).sql
 	} else {

@@ -62,7 +62,8 @@ var synonyms = map[string]string{
 }
 
 func (b *block) function(node sqlparser.Expr) value {
-	word, nodes := strings.ToLower(b.wordOf(node)), []sqlparser.Expr(nil)
+	var nodes []sqlparser.Expr
+	word := strings.ToLower(b.wordOf(node))
 	function := word
 	switch n := node.(type) {
 	case *sqlparser.FuncExpr:
