@@ -39,7 +39,7 @@ func TestAQuotaStopsGrowthButNotShrinking(t *testing.T) {
 
 		// A topology that changes hands is new to the team that gets it.
 		c.MustApply(strings.Replace(sales, "shop-team", "ads", 1) + "shards: 2\n")
-		refused(t, errOf(c.Apply(ctx, client.Application{Text: sales + "shards: 2\n"})), 403, "team shop-team")
+		refused(t, errOf(c.Apply(ctx, client.Application{Text: sales + "shards: 2\n"})), 403, "384 MiB, which would take team shop-team")
 
 		refused(t, errOf(editor.PutTeam(ctx, client.Team{Name: "shop-team", Quota: &client.Capacity{}})), 403)
 		refused(t, errOf(c.PutTeam(ctx, client.Team{Name: "shop-team", Quota: &client.Capacity{Tasks: -1}})), 400)

@@ -69,7 +69,7 @@ func TestALeverGoesToTheShardsAtOnceAndThenToTheMainTask(t *testing.T) {
 		}
 		return sinkOf(task, request)
 	})
-	a.Flow = *passing("east", "in", "out")
+	a.Flow.Nodes = []client.Node{{ID: "sink:served", Kind: client.SinkNode, Name: "served"}}
 	a.Beat(shard(1, 1), shard(2, 2), mainTask(2, 3))
 	equal(t, string(got(c.Resync(t.Context(), "sales", "served", true))(t)), `{"sinks":[{"task":"shard-1"},{"task":"shard-2"}],"topology":"sales"}`)
 	equal(t, []string{<-asked, <-asked, <-asked}[2], "main true")
@@ -187,9 +187,17 @@ func TestWaitRightAfterApplyAwaitsTheFleet(t *testing.T) {
 	c := alone(t, catalogtest.Options{}).withShop()
 	c.MustApply(sales + "shards: 2\n")
 	refused(t, c.Wait(t.Context(), "sales"), 503, "no worker of sales")
-	asked := make(chan string, 3)
+	asked := make(chan string, 20)
 	a := c.serving("a", func(task string, _ *http.Request) any { asked <- task; return struct{}{} })
 	a.Beat()
 	check(t, meanwhile(func() error { return c.Wait(t.Context(), "sales") }, func() { a.Beat(shard(1, 1), shard(2, 2), mainTask(2, 3)) }))
 	equal(t, len(asked), 3)
+
+	c.MustApply(sales + "shards: 3\n")
+	var three []status.Report
+	for i, name := range status.TasksOf(3) {
+		three = append(three, catalogtest.AsTask(live("sales"), name, 3, uint64(10+i)))
+	}
+	check(t, meanwhile(func() error { return c.Wait(t.Context(), "sales") }, func() { a.Beat(three...) }))
+	equal(t, len(asked), 3+4)
 }

@@ -48,13 +48,14 @@ func TestPartsAreJoinedOverShards(t *testing.T) {
 		first, second := shard(1, 1), shard(2, 2)
 		first.Sinks = append(first.Sinks, status.Sink{Name: "exchange:totals", Exchange: true, Condition: first.Sinks[0].Condition, RecordsPerSecond: 10})
 		second.Sinks = stale("sales").Sinks
-		second.Sinks[0].RecordsPerSecond = 5
+		second.Sinks[0].RecordsPerSecond, first.Sources[0].ChangesPerSecond, second.Sources[0].ChangesPerSecond = 5, 30, 29
 		c.Worker("a", "").Beat(first, mainTask(2, 3))
 		c.Worker("b", "").Beat(second)
 		known := c.sales()
 		equal(t, c.owners(), []string{"shard-1 a healthy", "shard-2 b failing", "main a healthy"})
 		equal(t, []any{known.Health, known.LagSeconds, known.RecordsPerSecond, len(known.Workers)}, []any{client.Failing, 60.0, 10.0, 2})
-		equal(t, each(known.Parts, func(p client.Part) string { return p.ID + " " + p.Health }), []string{"source:shop healthy", "sink:served failing", "sink:exchange:totals healthy"})
+		equal(t, each(known.Parts, func(p client.Part) string { return fmt.Sprint(p.ID, " ", p.Health, " ", p.RecordsPerSecond) }),
+			[]string{"source:shop healthy 30", "sink:served failing 10", "sink:exchange:totals healthy 10"})
 		equal(t, each(known.Tasks, func(task client.Task) float64 { return task.Share }), []float64{0.75, 0.25, 0})
 		equal(t, known.Findings[0].Tasks, []string{"shard-2"})
 		contains(t, known.Cause, "Sink served cannot be reached (task shard-2 on worker b).")

@@ -25,7 +25,7 @@ type Task struct {
 	// LagSeconds is the worst among its sources and sinks, and RecordsPerSecond what its sinks write together.
 	LagSeconds       float64 `json:"lag_seconds"`
 	RecordsPerSecond float64 `json:"records_per_second"`
-	// Share is a shard's part, from 0 to 1, of what all shards write now or, while they write nothing, of their state.
+	// Share is a shard's part, from 0 to 1, of what all shards write now or, while they write little, of their state.
 	Share float64 `json:"share"`
 	// Skewed says that it writes or stores at least three times as much as the others do on average.
 	Skewed     bool  `json:"skewed,omitempty"`

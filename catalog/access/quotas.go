@@ -16,8 +16,8 @@ import (
 	"millrace/topology"
 )
 
-// unstatedMemory is what a task counts for if its topology has no `memory`.
-const unstatedMemory = 64 << 20
+// unstatedMemory is the default of `memory`, for a topology that was applied before there were placements.
+const unstatedMemory = 128 << 20
 
 // quotaOf returns nil for a team that has none.
 func quotaOf(s store.Session, team string) (*client.Capacity, error) {

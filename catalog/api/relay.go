@@ -101,7 +101,7 @@ func (r *relay) ask(ctx context.Context, q question, tasks int, answer any) erro
 		}
 		stays := refusal != nil && holder.Process == refuser.Process
 		switch declined := stays && statusOf(refusal) == http.StatusServiceUnavailable; {
-		case stays && holder.Failed, declined && !r.insistent && holder.ReportedAt.Sub(refusedAt) > stayProof:
+		case declined && holder.Failed, declined && !r.insistent && holder.ReportedAt.Sub(refusedAt) > stayProof:
 			return r.blame(refuser, refusal)
 		case holder.Address == "", declined && !r.insistent:
 			// What has failed in earnest, such as a resync, is not begun again on the same worker.

@@ -57,15 +57,16 @@ func (r *relay) checkOwners() error {
 
 // checkSink refuses a name that the topology lacks, since each task takes it for another's.
 func (r *relay) checkSink() error {
-	wanted, names := r.call.param("sink"), slices.Clone(r.reach.Reported)
-	covered := func(name string) bool { return wanted == "" || name == wanted || strings.HasPrefix(name, wanted+".") }
-	if wanted == "" || slices.ContainsFunc(names, covered) {
+	wanted := r.call.param("sink")
+	covered := func(name string) bool { return name == wanted || strings.HasPrefix(name, wanted+".") }
+	if wanted == "" || slices.ContainsFunc(r.reach.Reported, covered) {
 		return nil
 	}
 	t, err := r.Health.Topology(r.call.ctx, r.call.name())
 	if t.Flow == nil {
 		return err
 	}
+	var names []string
 	for _, node := range t.Flow.Nodes {
 		if node.Kind == client.SinkNode || node.Kind == client.IndexNode {
 			names = append(names, node.Name)
@@ -74,7 +75,7 @@ func (r *relay) checkSink() error {
 	if slices.ContainsFunc(names, covered) {
 		return nil
 	}
-	return web.Problemf(http.StatusNotFound, "%s has no sink %q%s", t.Name, wanted, suggest.Clause(wanted, slices.Compact(slices.Sorted(slices.Values(names)))))
+	return web.Problemf(http.StatusNotFound, "%s has no sink %q%s", t.Name, wanted, suggest.Clause(wanted, names))
 }
 
 func (r *relay) wait() (any, error) {

@@ -49,8 +49,7 @@ func (v *visit) fleet() error {
 		return err
 	}
 	var rows []workerRow
-	var total client.Capacity
-	zones := map[string]bool{}
+	tasks, reserved, zones := 0, int64(0), map[string]bool{}
 	for _, w := range workers {
 		shown := slices.SortedStableFunc(slices.Values(w.Duties), func(a, b client.Duty) int { return rank(a.Health) - rank(b.Health) })
 		if v.field("worker") != w.Name {
@@ -58,11 +57,11 @@ func (v *visit) fleet() error {
 		}
 		rows = append(rows, workerRow{w, shown, len(w.Duties) - len(shown)})
 		if w.Role == client.PipelineRole {
-			total.Tasks, total.MemoryBytes = total.Tasks+int64(len(w.Duties)), total.MemoryBytes+w.ReservedBytes
+			tasks, reserved = tasks+len(w.Duties), reserved+w.ReservedBytes
 		}
 		if w.Zone != "" {
 			zones[w.Zone] = true
 		}
 	}
-	return v.show("fleet", "Fleet", facts{"Workers": rows, "Total": total, "Zones": len(zones)})
+	return v.show("fleet", "Fleet", facts{"Workers": rows, "Tasks": tasks, "Reserved": reserved, "Zones": len(zones)})
 }

@@ -1,6 +1,12 @@
 package console_test
 
-import "testing"
+import (
+	"testing"
+
+	"millrace/catalog/catalogtest"
+	"millrace/client"
+	"millrace/internal/status"
+)
 
 func TestAFleetIsShownShardByShard(t *testing.T) {
 	t.Parallel()
@@ -16,4 +22,19 @@ func TestAFleetIsShownShardByShard(t *testing.T) {
 			t.Errorf("%s has %s", path, flaw)
 		}
 	}
+}
+
+func TestTheFleetsPlumbingStaysOutOfTheWay(t *testing.T) {
+	t.Parallel()
+	s, live := newSite(t, ""), status.Condition{State: status.Live}
+	s.Worker("w", "").Beat(catalogtest.AsTask(status.Report{Topology: "totals", State: status.Live, Sources: []status.Source{
+		{Name: "exchange:sums/1", Exchange: true, Condition: live}, {Name: "exchange:sums/2", Exchange: true, Condition: status.Condition{State: status.Retrying, Error: "no broker"}},
+	}}, status.MainTask, 2, 1))
+	capture := s.Worker("c", "")
+	capture.Role = client.CaptureRole
+	capture.Beat(catalogtest.AsTask(status.Report{Topology: "capture-db-3306", State: status.Live}, status.MainTask, 1, 1))
+	visitor := s.visitor("")
+	visitor.get("/console/topologies/totals").says("exchange:sums/2", "Show all 2").lacks("exchange:sums/1")
+	visitor.get("/console/topologies/totals?parts=all").says("exchange:sums/1")
+	visitor.get("/console/topologies/capture-db-3306").says("binary log").lacks("Dead list", "Checkpoint")
 }

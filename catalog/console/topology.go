@@ -52,7 +52,8 @@ func (v *visit) topologyFacts(tab string) (client.Topology, facts, error) {
 	for _, part := range topology.Parts {
 		dead += part.Dead
 	}
-	return topology, facts{"Topology": topology, "Tab": tab, "Dead": dead, "Mine": v.me.Answers(topology.Owner)}, err
+	captures := slices.ContainsFunc(topology.Workers, func(w client.Worker) bool { return w.Role == client.CaptureRole })
+	return topology, facts{"Topology": topology, "Captures": captures, "Tab": tab, "Dead": dead, "Mine": v.me.Answers(topology.Owner)}, err
 }
 
 func (v *visit) topology() error {
@@ -73,8 +74,11 @@ func (v *visit) topology() error {
 
 	parts := worstFirst(topology.Parts)
 	data["Slowest"], data["MoreParts"] = slowest(parts), ""
-	if len(parts) > partsShown && v.field("parts") != "all" {
-		parts, data["MoreParts"] = parts[:partsShown], v.here("parts", "all")+"#parts"
+	if v.field("parts") != "all" {
+		parts = notable(parts)
+		if parts = parts[:min(len(parts), partsShown)]; len(parts) < len(topology.Parts) {
+			data["MoreParts"] = v.here("parts", "all") + "#parts"
+		}
 	}
 	data["Parts"], data["Graph"] = parts, flowGraph(topology.Name, topology.Flow, topology.Parts)
 	tasks := taskRows(topology.Tasks, v.field("tasks") == "all")
@@ -89,6 +93,11 @@ func (v *visit) topology() error {
 
 func worstFirst(parts []client.Part) []client.Part {
 	return slices.SortedStableFunc(slices.Values(parts), func(a, b client.Part) int { return rank(a.Health) - rank(b.Health) })
+}
+
+// notable leaves out the exchange while it is in order, since it has a part for each view and shard.
+func notable(parts []client.Part) []client.Part {
+	return slices.DeleteFunc(slices.Clone(parts), func(p client.Part) bool { return p.Exchange && !troubled(p.Health) })
 }
 
 // slowest is the sink or index whose health is worst, and of those the one that lags most.
@@ -121,7 +130,7 @@ func topologyCharts(topology client.Topology, moments []client.Moment) []chart {
 	if topology.FreshnessSeconds > 0 {
 		lag.limits = []limit{{"freshness", topology.FreshnessSeconds}}
 	}
-	return drawAll(moments, topology.Parts, lag,
+	return drawAll(moments, notable(topology.Parts), lag,
 		plot{title: "Records behind", unit: inRecords, read: lagRecords}, plot{title: "Records a second", unit: inRecords, read: throughput})
 }
 

@@ -167,6 +167,7 @@ var cases = []struct {
 		s.lag().EngineSeconds, s.sink.RecordsPerSecond = 29, 8000
 		s.shard(1000, 0)
 	}},
+	{"skew alone", "skew", "at 8,000 a second", func(s *scene) { s.lag(); s.sink.RecordsPerSecond = 8000; s.shard(1000, 0) }},
 	{"skew where all are behind", "busy_engine", "more `shards`", func(s *scene) {
 		s.lag().EngineSeconds, s.sink.RecordsPerSecond = 29, 8000
 		s.shard(1000, 25)

@@ -138,6 +138,6 @@ func (q *inquiry) checkCheckpoint() {
 		last = "the last one is " + q.since(c.At) + " old, and another worker would go on from there"
 	}
 	q.add(FailingCheckpoint, "", "checkpoints cannot be stored",
-		"Mend what the error names: the place that the worker's --checkpoints gives, its permissions or its free space. "+
+		"Mend what the error names: the place that the worker's `--checkpoints` gives, its permissions or its free space. "+
 			"They resume by themselves. Until then, output to append sinks and from shards to the main task waits.", quote(c.Error), failing, last)
 }

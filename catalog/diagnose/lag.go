@@ -212,7 +212,7 @@ func (q *inquiry) explainIndex(x status.Index) {
 }
 
 func (q *inquiry) explainNothing(r status.Report, s status.Sink, heldUp bool) {
-	if heldUp {
+	if heldUp || q.isSkewed(r) {
 		return
 	}
 	evidence := []string{sinkLag(s)}

@@ -34,3 +34,8 @@ func (q *inquiry) checkSkew() {
 			fmt.Sprintf("it is %s behind, and the worst of them %s", status.Span(loads[i].LagSeconds), status.Span(lag)))
 	}
 }
+
+// isSkewed reports whether checkSkew has blamed a report's task.
+func (q *inquiry) isSkewed(r status.Report) bool {
+	return r.Task != nil && slices.ContainsFunc(q.found, func(f finding) bool { return f.Cause == Skew && f.Part == r.Task.Part() })
+}

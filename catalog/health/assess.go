@@ -194,13 +194,17 @@ func together(a, b client.Part) client.Part {
 	return a
 }
 
-// overShards joins two tasks' accounts of a part. Each reads the whole log, so their lags and dead records overlap.
+// overShards joins two tasks' accounts of a part. Each reads the whole log, so only what they write adds up.
 func overShards(a, b client.Part) client.Part {
 	if severityOf(b.Health) < severityOf(a.Health) {
 		a, b = b, a
 	}
 	a.LagSeconds, a.LagRecords, a.Dead = max(a.LagSeconds, b.LagSeconds), max(a.LagRecords, b.LagRecords), max(a.Dead, b.Dead)
-	a.RecordsPerSecond += b.RecordsPerSecond
+	if a.Kind == client.SourceNode {
+		a.RecordsPerSecond = max(a.RecordsPerSecond, b.RecordsPerSecond)
+	} else {
+		a.RecordsPerSecond += b.RecordsPerSecond
+	}
 	if a.CatchUpSeconds != nil && (b.CatchUpSeconds == nil || *b.CatchUpSeconds > *a.CatchUpSeconds) {
 		a.CatchUpSeconds = b.CatchUpSeconds
 	}

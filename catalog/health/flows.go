@@ -47,7 +47,7 @@ func Lookup(s store.Session, name string) (*Known, error) {
 }
 
 // Applied notes a topology's new version, or with 0 its removal. Its flow has no nodes if it could not be planned.
-func (s *Service) Applied(tx store.Session, name, owner string, version int, flow client.Flow) error {
+func (s *Service) Applied(tx store.Session, name, owner string, version, shards int, flow client.Flow) error {
 	t, err := load(tx, name)
 	if err == nil && t == nil {
 		t, err = create(tx, name)
@@ -58,6 +58,7 @@ func (s *Service) Applied(tx store.Session, name, owner string, version int, flo
 	if t.owner, t.Version, t.Withdrawn = owner, version, version == 0; t.Withdrawn {
 		return s.forget(tx, t)
 	}
+	t.AppliedShards, t.AppliedAt = max(shards, 1), s.Now()
 	// Workers are asked for theirs again, in case one runs it from a file.
 	for i := range t.Workers {
 		t.Workers[i].FlowDigest = ""

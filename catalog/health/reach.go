@@ -47,6 +47,10 @@ func (s *Service) Reach(ctx context.Context, name string) (Reach, error) {
 	} else if len(t.shownTasks()) == 0 {
 		return reach, nil
 	}
+	if s.Now().Sub(t.AppliedAt) < moveGrace {
+		// The old shards may answer for a new version before any report tells of the others.
+		shards = t.AppliedShards
+	}
 	for _, w := range t.everyone() {
 		for _, sink := range w.Report.Sinks {
 			reach.Reported = append(reach.Reported, sink.Name)

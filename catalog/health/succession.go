@@ -63,18 +63,17 @@ func (in *intake) counts(held task, now time.Time) bool {
 	return same || !held.running() || held.Report.Task.Fence == 0
 }
 
-// succeed notes how the task's last run has ended, if the pulse is of another.
+// succeed notes how the task's last owner has ended, if the pulse is another's.
 func (in *intake) succeed(t *topology, held *task, now time.Time) {
 	before := process(held.Worker)
-	moved := before != process(in.beat.Worker)
-	if moved {
-		held.FirstAt = now
+	if before == process(in.beat.Worker) {
+		return
 	}
-	switch {
-	case held.vacant(), in.Left && !moved:
-	case held.failed() && (moved || in.report.State != status.Stopped || in.report.Task.Fence != held.Report.Task.Fence):
+	switch held.FirstAt = now; {
+	case held.vacant():
+	case held.failed():
 		t.Restarts = append(t.Restarts, restart{At: now, Error: held.Report.Error, Tasks: []string{held.name()}})
-	case moved && held.Report.Task.Fence > 0:
+	case held.Report.Task.Fence > 0:
 		if at := slices.IndexFunc(t.Ousted, func(one restart) bool { return one.Process == before }); at >= 0 {
 			t.Ousted[at].Tasks = append(t.Ousted[at].Tasks, held.name())
 		} else {

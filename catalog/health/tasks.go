@@ -22,6 +22,9 @@ type fleet struct {
 	Tasks []task `json:"tasks,omitempty"`
 	// Ousted has the owners that were replaced before their farewell came. Without one, each becomes a restart.
 	Ousted []restart `json:"ousted,omitempty"`
+	// AppliedShards is what the version that was applied at AppliedAt asks for.
+	AppliedShards int       `json:"applied_shards,omitempty"`
+	AppliedAt     time.Time `json:"applied_at,omitzero"`
 	// RunID is that of the open OpenLineage run, which outlasts moves, and RunDigest names its flow.
 	RunID     string `json:"run_id,omitempty"`
 	RunDigest string `json:"run_digest,omitempty"`

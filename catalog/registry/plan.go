@@ -159,7 +159,7 @@ func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
 	if err != nil {
 		return err
 	}
-	return s.Health.Applied(tx, v.Name, v.Owner, current, flow)
+	return s.Health.Applied(tx, v.Name, v.Owner, current, c.placement.Shards, flow)
 }
 
 func (s *Service) register(tx store.Session, v version) error {

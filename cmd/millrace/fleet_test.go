@@ -33,7 +33,7 @@ func TestStatusShowsEachTask(t *testing.T) {
 		}
 		for _, want := range []string{
 			"clicks: starting, 625 MiB of state, 3 shards", "shard-2 pipeline-east east live 45.0s 8000 80% 500 MiB", "ago skewed", "checkpoints fail: odd",
-			"main - - starting", "sink counts live 45.0s 0 10000", "(task shard-2 on worker pipeline-east)",
+			"main - - starting", "source bus.clicks live 0.0s 0 8000", "sink counts live 45.0s 0 10000", "(task shard-2 on worker pipeline-east)",
 		} {
 			if !strings.Contains(text, want) {
 				t.Errorf("%s: no %q", target, want)

@@ -85,8 +85,8 @@ func writeTasks(text *strings.Builder, reports []status.Report) {
 	}
 }
 
-// overTasks gives each source and sink once: as the task that is worst off has it, with all tasks' rates and totals.
-// The exchange is left out while it is in order.
+// overTasks gives each source and sink once: as the task that is worst off has it, with what all tasks have written.
+// Each reads a source's whole log, so reading does not add up. The exchange is left out while it is in order.
 func overTasks(reports []status.Report) (whole status.Report) {
 	worse := func(a, b status.Condition, lagA, lagB float64) bool {
 		return cmp.Or(byConcern(a.State, b.State), cmp.Compare(lagB, lagA)) < 0
@@ -103,7 +103,7 @@ func overTasks(reports []status.Report) (whole status.Report) {
 				if worse(s.Condition, had.Condition, s.LagSeconds, had.LagSeconds) {
 					*had, s = s, *had
 				}
-				had.Changes, had.ChangesPerSecond = had.Changes+s.Changes, had.ChangesPerSecond+s.ChangesPerSecond
+				had.Changes, had.ChangesPerSecond = max(had.Changes, s.Changes), max(had.ChangesPerSecond, s.ChangesPerSecond)
 				had.Late, had.Dead = max(had.Late, s.Late), max(had.Dead, s.Dead)
 			}
 		}

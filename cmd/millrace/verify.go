@@ -23,8 +23,8 @@ func newVerify() *cobra.Command {
 		Use:   "verify TARGET",
 		Short: "Compare each sink with MySQL's own answer, and each index with HBase, while both change",
 		Long: `TARGET is a file, or NAME[/SINK] of a running topology. A file is verified from here, and needs no
-running process; a name is verified by the process that runs it, and a topology with shards by each of its
-tasks. Exits 3 if any key differs.
+running process; a name is verified by the process that runs it, or in a fleet by each of its tasks.
+Exits 3 if any key differs.
 A view that MySQL cannot answer, such as one over a topic, is computed from the state of its running topology.
 If it is not running, or the view forgets, the sink is named as not verified and fails nothing.`,
 		Args: cobra.ExactArgs(1),
@@ -95,11 +95,9 @@ func verifySinks(cmd *cobra.Command, job *app.Job, client api.Client, repair boo
 		cmd.PrintErrf("%s is not running at the --server address, so a key that differs is read again after its sink's commit interval\n", name)
 		catchUp = nil
 	}
-	inFleet := slices.ContainsFunc(reports, func(r status.Report) bool { return r.Topology == name && r.Task != nil && r.Task.Shards > 1 })
-	if (repair || inFleet) && catchUp != nil {
-		// Only the process that owns the state can mend, and only a shard knows which keys are its own.
-		// They speak for the sinks, and this process for the indexes.
-		verdicts, err := client.Verify(cmd.Context(), api.Target{Topology: name}, repair)
+	if repair && catchUp != nil {
+		// Only the process that owns the state can mend. It speaks for the sinks, and this one for the indexes.
+		verdicts, err := client.Verify(cmd.Context(), api.Target{Topology: name}, true)
 		return slices.DeleteFunc(verdicts, func(v api.Verdict) bool { return v.Index }), err
 	}
 	verdicts, err := job.Verify(cmd.Context(), api.Target{}, catchUp)

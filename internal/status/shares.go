@@ -6,7 +6,7 @@ import "slices"
 type Load struct {
 	// LagSeconds is the worst among its sinks and sources, and RecordsPerSecond what its sinks write together.
 	LagSeconds, RecordsPerSecond float64
-	// Share is a shard's part of what all shards write now or, while they write nothing, of their state.
+	// Share is a shard's part of what all shards write now or, while they write little, of their state.
 	// StateShare is its part of their state. Both are 0 for the main task.
 	Share, StateShare float64
 	// Skewed says that one of those is far above an even share.
@@ -16,6 +16,8 @@ type Load struct {
 const (
 	// A shard is skewed with skewFactor times the mean of the others.
 	skewFactor = 3
+	// How fewer records a second than leastSharedRate are shared is chance.
+	leastSharedRate = 10
 	// Less than these is no burden, however it is shared.
 	leastSkewedRate  = 50
 	leastSkewedState = 64 << 20
@@ -51,7 +53,7 @@ func Loads(reports []Report) []Load {
 		}
 		load, own := &loads[i], float64(r.StateBytes)
 		load.StateShare = own / max(state, 1)
-		if load.Share = load.StateShare; rate >= 1 {
+		if load.Share = load.StateShare; rate >= leastSharedRate {
 			load.Share = load.RecordsPerSecond / rate
 		}
 		load.Skewed = allFlow && (stands(load.RecordsPerSecond, rate, leastSkewedRate) || stands(own, state, leastSkewedState))

@@ -15,7 +15,7 @@ func ofCheckpoint(name, help string, counter bool, value func(Checkpoint) (float
 }
 
 var taskMetrics = []Metric{
-	ofCheckpoint("millrace_checkpoint_age_seconds", "Age of the checkpoint that another worker would go on from, once a fleet's task has one.", false, func(c Checkpoint) (float64, bool) {
+	ofCheckpoint("millrace_checkpoint_age_seconds", "Age of the checkpoint that another worker would go on from, once a fleet's task has one. It also grows while nothing changes.", false, func(c Checkpoint) (float64, bool) {
 		return max(time.Since(c.At).Seconds(), 0), !c.At.IsZero()
 	}),
 	ofCheckpoint("millrace_checkpoint_bytes", "Size of that checkpoint.", false, func(c Checkpoint) (float64, bool) { return float64(c.Bytes), !c.At.IsZero() }),
