@@ -85,7 +85,8 @@ func (in *intake) succeed(t *topology, held *task, now time.Time) {
 // followRun gives all of a fleet's tasks one run, which a new plan, a failure or a removal ends.
 func (in *intake) followRun(t *topology) error {
 	failed, main := slices.ContainsFunc(t.tasks(), func(one task) bool { return one.failed() && !one.vacant() }), t.task(status.MainTask)
-	id, event := t.RunID, ""
+	id := t.RunID
+	var event string
 	switch {
 	case id != "" && failed:
 		t.RunID, event = "", openlineage.Fail
