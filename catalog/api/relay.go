@@ -36,7 +36,7 @@ type relay struct {
 	// action goes into the audit log with the first ticket.
 	action  string
 	audited atomic.Bool
-	// insistent says that the request is made again for as long as the task may yet answer it.
+	// insistent says that the request is begun again if the tasks change.
 	insistent bool
 
 	mu sync.Mutex
@@ -101,9 +101,9 @@ func (r *relay) ask(ctx context.Context, q question, tasks int, answer any) erro
 		}
 		stays := refusal != nil && holder.Process == refuser.Process
 		switch declined := stays && statusOf(refusal) == http.StatusServiceUnavailable; {
-		case declined && holder.Failed, declined && !r.insistent && holder.ReportedAt.Sub(refusedAt) > stayProof:
+		case declined && holder.Failed, declined && holder.ReportedAt.Sub(refusedAt) > stayProof:
 			return r.blame(refuser, refusal)
-		case holder.Address == "", declined && !r.insistent:
+		case holder.Address == "", declined:
 			// What has failed in earnest, such as a resync, is not begun again on the same worker.
 		default:
 			if holder.Process != refuser.Process {

@@ -100,9 +100,10 @@ func (h *heart) beat(ctx context.Context, last bool) {
 			pulses[id] = client.Pulse{FlowDigest: gone.flowDigest, Left: true, Report: report}
 		}
 	}
-	if len(pulses) == 0 {
+	if len(pulses) == 0 && h.runner.crew == nil {
 		return
 	}
+	h.worker.Left = last && h.runner.crew != nil
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
 	receipt, err := h.runner.link.Report(ctx, client.Heartbeat{Worker: h.worker, EverySeconds: h.every.Seconds(), Topologies: slices.Collect(maps.Values(pulses))})

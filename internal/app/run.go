@@ -230,6 +230,9 @@ func (r *Runner) report(ctx context.Context) (finish func()) {
 		return func() {}
 	}
 	worker := client.Worker{Name: workerName(r.options.Address), Address: r.options.Address, Role: r.options.Role, StartedAt: time.Now()}
+	if r.crew != nil {
+		worker.Zone, worker.MemoryBytes = r.crew.Zone, r.options.Memory
+	}
 	h := &heart{runner: r, worker: worker, every: time.Second, sent: map[string]string{}, farewells: map[string]farewell{}, complaints: map[string]string{}}
 	ctx = context.WithoutCancel(ctx)
 	running, stop := context.WithCancel(ctx)
