@@ -22,7 +22,7 @@ const (
 	partTakeover = "takeover"
 )
 
-// fleet is real servers, a catalog and a capture worker. Each part hires pipeline workers in zones of its own.
+// fleet is real servers, a catalog and a capture worker. Each part hires its own pipeline workers.
 type fleet struct {
 	settings
 	dir, catalog string
@@ -167,9 +167,9 @@ func (f *fleet) apply(ctx context.Context, text string) error {
 	return f.ask(ctx, "apply", file, "--yes")
 }
 
-// keeping is a topology of one view in Redis, in the zone of its name.
+// keeping is a topology of one view in Redis.
 func keeping(name string, shards int, view, keyColumn string) string {
-	return fmt.Sprintf("version: 1\nname: %s\nzone: %[1]s\nshards: %d\nmemory: 256MiB\nviews: {v: %q}\nsinks: {kept: {from: v, to: cache, key: \"%[1]s:{%[4]s}\"}}\n", name, shards, view, keyColumn)
+	return fmt.Sprintf("version: 1\nname: %s\nshards: %d\nmemory: 256MiB\nviews: {v: %q}\nsinks: {kept: {from: v, to: cache, key: \"%[1]s:{%[4]s}\"}}\n", name, shards, view, keyColumn)
 }
 
 func (f *fleet) want(met bool, format string, args ...any) {

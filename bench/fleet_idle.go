@@ -50,7 +50,7 @@ func (f *fleet) measureIdle(ctx context.Context) error {
 	}
 	workers, err := f.hire(ctx, "idle", 1, "--memory", fmt.Sprint(128*f.topologies, "MiB"))
 	for i := 0; i < f.topologies && err == nil; i++ {
-		err = f.apply(ctx, fmt.Sprintf("version: 1\nname: idle%d\nzone: idle\nsinks: {kept: {from: v, to: cache, key: \"idle%[1]d:{id}\"}}\n"+
+		err = f.apply(ctx, fmt.Sprintf("version: 1\nname: idle%d\nsinks: {kept: {from: v, to: cache, key: \"idle%[1]d:{id}\"}}\n"+
 			"views: {v: 'SELECT i.id, i.units + %[1]d AS units, s.title FROM shop.items i JOIN shop.shelves s ON s.id = i.shelf_id'}\n", i))
 	}
 	if err == nil {

@@ -30,6 +30,10 @@ type team struct {
 	workers []*contender
 }
 
+func (t team) topology(view, keyColumn string) string {
+	return keeping(t.name, len(t.workers), view, keyColumn) + "zone: " + t.name + "\n"
+}
+
 func cpuOf(workers []*contender) (spent []time.Duration, _ error) {
 	for _, worker := range workers {
 		used, err := worker.spent()
@@ -113,7 +117,7 @@ func (f *fleet) measureJoin(ctx context.Context) ([][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	load, err := f.compare(ctx, "MySQL join, first load", f.orders, teams, func(t team) error { return f.apply(ctx, keeping(t.name, len(t.workers), viewSQL, "id")) })
+	load, err := f.compare(ctx, "MySQL join, first load", f.orders, teams, func(t team) error { return f.apply(ctx, t.topology(viewSQL, "id")) })
 	if err == nil {
 		err = signalAll(slices.Concat(teams[0].workers, teams[1].workers), syscall.SIGSTOP)
 	}
@@ -143,7 +147,7 @@ func (f *fleet) measureAggregate(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	row, err := f.compare(ctx, "Kafka aggregate", f.events, teams, func(t team) error { return f.apply(ctx, keeping(t.name, len(t.workers), clickViewSQL, "slot")) })
+	row, err := f.compare(ctx, "Kafka aggregate", f.events, teams, func(t team) error { return f.apply(ctx, t.topology(clickViewSQL, "slot")) })
 	if err != nil {
 		return nil, err
 	}

@@ -22,10 +22,12 @@ const (
 	// runtimeMemory is about what Go's limit counts besides the heap's objects.
 	runtimeMemory = 20 << 20
 	memoryLook    = 100 * time.Millisecond
+	// The resident set is dearer to ask for than the live heap, and the part of it that matters changes slowly.
+	looksPerResident = 10
 )
 
 // limitMemory holds the process to its --memory until stop is called. Go's limit counts neither
-// the program's own code nor what Pebble takes from the C allocator, and both vary, so they are measured.
+// the program's own code nor what Pebble takes from the C allocator in a build with cgo, and both vary, so they are measured.
 func limitMemory(budget int64) (stop func(), err error) {
 	if budget < leastMemory {
 		return nil, app.Mistake(fmt.Errorf("--memory must be at least %s", humanize.IBytes(leastMemory)))
@@ -35,8 +37,10 @@ func limitMemory(budget int64) (stop func(), err error) {
 	watcher.Go(func() {
 		ticker := time.NewTicker(memoryLook)
 		defer ticker.Stop()
-		for most := int64(0); ; {
-			most = max(most, unmanagedMemory())
+		for most, looks := int64(0), 0; ; looks++ {
+			if looks%looksPerResident == 0 {
+				most = max(most, unmanagedMemory())
+			}
 			debug.SetMemoryLimit(managedLimit(budget, most, metric("/gc/heap/live:bytes")))
 			select {
 			case <-ticker.C:

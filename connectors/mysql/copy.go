@@ -137,7 +137,7 @@ func (r *reading) planScans(ctx context.Context, conn *session, c *copier) ([]*s
 		fresh := false
 		if i < len(scans) && !r.at.Copy[i].Done {
 			stored := &r.at.Copy[i]
-			scans[i] = newScan(i, t, t.resolve(&r.request.Tables[i]), r.source.config.SnapshotRangeRows, stored.Pinned)
+			scans[i] = newScan(i, t, &r.request.Tables[i], r.source.config.SnapshotRangeRows, stored.Pinned)
 			if fresh = len(stored.Through) == 0 || len(stored.Through) != len(scans[i].key); fresh {
 				*stored = tableCopy{Stale: stored.Stale || stored.Rows > 0, Pinned: stored.Pinned, AsOf: seen.from}
 			}

@@ -113,3 +113,13 @@ func TestServerIDInUse(t *testing.T) {
 	<-first.done
 	wantError(t, first.err, "server_id")
 }
+
+func TestOtherShardsRowsAreLeftOut(t *testing.T) {
+	f := newFixture(t, testenv.SharedMySQL(t), "CREATE TABLE t (id INT PRIMARY KEY, v TEXT, side VARCHAR(5))", fill("t", 9000, "n, n, ELT(n % 3, 'ours', 'other')")).request()
+	f.reads[0].OwnerField, f.reads[0].Owner = 2, func() func([]byte) bool {
+		return func(side []byte) bool { return string(side) != "other" }
+	}
+	r := f.start(checkpoint{}, nil).matches()
+	f.exec("UPDATE t SET side = ELT(id % 4, 'other', 'ours', 'other'), v = 'moved'", "DELETE FROM t WHERE id % 5 = 0", "INSERT INTO t VALUES (-1, '', 'ours'), (-2, '', 'other')")
+	r.matches()
+}

@@ -278,7 +278,10 @@ func (f *fixture) truth() [][]string {
 	for i, read := range f.reads {
 		sql, columns := selectOf(read)
 		err := source.Query(f.t.Context(), sql, columns, time.UTC, func(packed []byte) error {
-			tables[i] = append(tables[i], string(packed))
+			fields := make([][]byte, read.OwnerField+1)
+			if row.Split(fields, packed); read.Owner == nil || read.Owner()(fields[read.OwnerField]) {
+				tables[i] = append(tables[i], string(packed))
+			}
 			return nil
 		})
 		if err != nil {

@@ -17,6 +17,7 @@ type cursor []string
 // scan is how one table is copied. Only the server compares keys, so collations need no care here.
 type scan struct {
 	index    int
+	read     *connectors.TableRead
 	table    *table
 	columns  []row.Column
 	selected string
@@ -35,11 +36,11 @@ type scan struct {
 // rangeBytes is about what a range should hold, by the table's statistics.
 const rangeBytes = 2 * queuedPieces * connectors.BatchBytes
 
-func newScan(index int, t *table, read []int, maxRows int, together bool) *scan {
-	s := &scan{index: index, table: t, rangeRows: min(maxRows, max(int(rangeBytes/max(t.averageBytes, 1)), 64))}
+func newScan(index int, t *table, read *connectors.TableRead, maxRows int, together bool) *scan {
+	s := &scan{index: index, read: read, table: t, rangeRows: min(maxRows, max(int(rangeBytes/max(t.averageBytes, 1)), 64))}
 	s.pinned, s.together = together || len(t.Key) == 0, together
 	var values []string
-	for _, i := range read {
+	for _, i := range t.resolve(read) {
 		s.columns = append(s.columns, row.Column{Name: t.Columns[i].Name, Type: t.Columns[i].Type})
 		values = append(values, quoteName(t.Columns[i].Name))
 	}

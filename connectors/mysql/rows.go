@@ -89,13 +89,15 @@ func (f *follower) change(table *watched, number int, row *images) (err error) {
 		return errPartial
 	}
 	f.touch(number)
-	if row.before != nil {
+	// Laid over a copy, another shard's row may take the place of one of ours.
+	wanted := func(image [][]byte) bool { return image != nil && (!f.at.exact() || !table.read.drops(image)) }
+	if wanted(row.before) {
 		if f.packed, err = decoder.Append(f.packed[:0], row.before); err != nil {
 			return err
 		}
 		f.batch.add(number, -1, f.packed)
 	}
-	if row.after != nil {
+	if wanted(row.after) {
 		if f.packed, err = decoder.Append(f.packed[:0], row.after); err != nil {
 			return err
 		}

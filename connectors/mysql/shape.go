@@ -62,6 +62,9 @@ type projection struct {
 	// decoder was made for layout.
 	decoder *binlog.Decoder
 	layout  *binlog.TableMap
+	// sieve is nil unless only some rows are wanted. sieved decodes its field.
+	sieve  *sieve
+	sieved *binlog.Decoder
 }
 
 // fit makes the decoder for a layout of the table.
@@ -79,10 +82,13 @@ func (p *projection) fit(table *watched, layout *binlog.TableMap) (err error) {
 			return fmt.Errorf("it has no column %s", column.Name)
 		}
 	}
-	if p.decoder, err = binlog.NewDecoder(layout, p.columns); err == nil {
-		p.layout = layout
+	if p.decoder, err = binlog.NewDecoder(layout, p.columns); err != nil {
+		return err
 	}
-	return err
+	if p.layout = layout; p.sieve != nil {
+		p.sieved = p.decoder.Only(p.sieve.field)
+	}
+	return nil
 }
 
 // remember has a note stored with the batch's complete transactions. Nil removes it.

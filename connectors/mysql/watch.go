@@ -46,7 +46,7 @@ func newWatchList(catalog *catalog, charsets charsets, reads []connectors.TableR
 			return nil, err
 		}
 		table := list.add(nameOf(&read.Table))
-		if table.read = (&projection{columns: columns}); t != nil {
+		if table.read = (&projection{columns: columns, sieve: newSieve(read)}); t != nil {
 			table.hidden, table.generates = t.hidden, t.generates(read)
 		}
 	}

@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // formatVersion covers the manifest, the key layout, blocks and buffer logs.
@@ -89,9 +90,13 @@ func Open(dir string, memory int64) (*Store, error) {
 		MemTableSize:       uint64(min(max(memory/16, 1<<20), 8<<20)),
 		CacheSize:          max(memory/32, 1<<20),
 		Logger:             pebbleLogger{},
+		FS:                 vfs.Default,
 		// Left to itself, Pebble ends the process. The read that met the damage returns it too.
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	}
+	// A process may have hundreds of idle stores, and the default scheduler and file system each tick. The scheduler
+	// does so to notice a change of concurrency, which is fixed here.
+	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	options.EnsureDefaults()
 	// The state holds users' rows.

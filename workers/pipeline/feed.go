@@ -74,9 +74,14 @@ type feed struct {
 func Reads(p *plan.Plan, source string) []connectors.TableRead {
 	var reads []connectors.TableRead
 	for _, table := range p.Tables {
-		if table.Source == source {
-			reads = append(reads, connectors.TableRead{Table: table.Schema, Columns: table.Columns})
+		if table.Source != source {
+			continue
 		}
+		read := connectors.TableRead{Table: table.Schema, Columns: table.Columns}
+		if split := table.Split; split != nil && split.Key != nil {
+			read.Owner, read.OwnerField = split.Owner, split.Field
+		}
+		reads = append(reads, read)
 	}
 	return reads
 }

@@ -90,6 +90,11 @@ func (d *Decoder) HasNull(cells [][]byte) bool {
 	return false
 }
 
+// Only returns a decoder of one of this one's columns.
+func (d *Decoder) Only(column int) *Decoder {
+	return &Decoder{columns: d.columns[column : column+1], layouts: d.layouts[column : column+1]}
+}
+
 // Append appends the decoder's columns of an image, as Split gave it, as a packed row.
 func (d *Decoder) Append(dst []byte, cells [][]byte) ([]byte, error) {
 	for i := range d.columns {
