@@ -120,29 +120,20 @@ tasks:
         done
       done
 
-  bench:
-    desc: Race Flink CDC and check the speed targets; flags follow --
+  bench:peers:
+    desc: Race Flink and Debezium, check the speed targets and rewrite docs/peers.md; flags given after -- replace -docs
+    aliases: [bench]
     deps: [build]
-    vars:
-      JAVA_IF_MISSING:
-        sh: command -v javac >/dev/null && command -v mvn >/dev/null || echo java
     cmds:
-      - go build -o bin/bench ./bench
-      - "{{.WITH}} mysql-8.0 redis {{.JAVA_IF_MISSING}} -- bin/bench {{.CLI_ARGS}}"
+      - go build -o bin/bench-peers ./bench/peers
+      - '{{.WITH}} mysql-8.0 redis kafka chdb flink debezium -- bin/bench-peers {{.CLI_ARGS | default "-docs docs"}}'
 
   bench:fleet:
     desc: Measure shards, idle topologies and take-overs on a real Kafka; flags follow --
     deps: [build]
     cmds:
-      - go build -o bin/bench ./bench
-      - "{{.WITH}} mysql-8.4 redis kafka -- bin/bench -fleet {{.CLI_ARGS}}"
-
-  bench:nexmark:
-    desc: Measure and check the Nexmark queries on a real Kafka; flags follow --
-    deps: [build]
-    cmds:
-      - go build -o bin/nexmark ./bench/nexmark
-      - "{{.WITH}} kafka -- bin/nexmark {{.CLI_ARGS}}"
+      - go build -o bin/bench-fleet ./bench/fleet
+      - "{{.WITH}} mysql-8.4 redis kafka -- bin/bench-fleet {{.CLI_ARGS}}"
 
   bench:index:
     desc: Measure the index path against bare clients of HBase and Elasticsearch; flags follow --

@@ -72,6 +72,7 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
         "org.apache.flink:flink-connector-files:1.20.3",
         "org.apache.flink:flink-json:1.20.3",
         "org.apache.flink:flink-sql-gateway:1.20.3",
+        "org.apache.flink:flink-statebackend-rocksdb:1.20.3",
         "org.apache.flink:flink-table-planner-loader:1.20.3",
         "org.apache.flink:flink-table-runtime:1.20.3",
         "org.apache.flink:flink-sql-connector-mysql-cdc:3.5.0",
@@ -80,6 +81,12 @@ MAVEN_PACKAGES: dict[str, list[str]] = {
         "org.apache.hadoop:hadoop-client-runtime:3.4.1",
         "com.mysql:mysql-connector-j:8.4.0",
         "org.xerial:sqlite-jdbc:3.46.1.3",
+        "redis.clients:jedis:7.2.0",
+        "org.slf4j:slf4j-simple:1.7.36",
+    ],
+    "debezium": [
+        "io.debezium:debezium-embedded:3.7.1.Final",
+        "io.debezium:debezium-connector-mysql:3.7.1.Final",
         "org.slf4j:slf4j-simple:1.7.36",
     ],
 }

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"millrace/bench/internal/meter"
+)
+
+// flink is a JVM that runs scripts.
+type flink struct {
+	*meter.Process
+	contender
+	commands io.Writer
+}
+
+func launchFlink(ctx context.Context, c contender, dir string) (f *flink, began time.Time, _ error) {
+	heap := "1g"
+	if c.has(onHeap) {
+		heap = "6g"
+	}
+	cmd, err := javaCommand(ctx, "flink", heap, dir, "FlinkPeer", "RedisSink")
+	if err != nil {
+		return nil, began, err
+	}
+	f, began = &flink{contender: c}, time.Now()
+	if f.commands, err = cmd.StdinPipe(); err == nil {
+		f.Process, err = meter.Start(cmd, dir)
+	}
+	return f, began, err
+}
+
+// frozenFor is longer than the benchmark ever keeps a process frozen.
+const frozenFor = "2h"
+
+func (c contender) flinkSettings(dir string, checkpoints time.Duration) map[string]string {
+	set := map[string]string{
+		"parallelism.default": "1", "pipeline.object-reuse": "true", "restart-strategy.type": "none", "table.local-time-zone": "UTC",
+		"table.exec.sink.upsert-materialize": "NONE", "table.exec.source.cdc-events-duplicate": "false",
+		"state.backend.type": "hashmap", "state.backend.rocksdb.use-bloom-filter": "true", "taskmanager.memory.managed.size": "1g",
+		"execution.checkpointing.dir": "file://" + filepath.Join(dir, "checkpoints"), "execution.checkpointing.incremental": "true",
+		"execution.checkpointing.interval": checkpoints.String(), "execution.checkpointing.timeout": frozenFor,
+		"heartbeat.timeout": frozenFor, "pekko.ask.timeout": frozenFor, "rest.bind-port": "0",
+		"rest.address": "127.0.0.1", "rest.bind-address": "127.0.0.1", "jobmanager.bind-host": "127.0.0.1", "taskmanager.bind-host": "127.0.0.1",
+	}
+	if c.has(onRocksDB) {
+		set["state.backend.type"] = "rocksdb"
+	}
+	if c.has(miniBatch) {
+		set["table.exec.mini-batch.enabled"], set["table.exec.mini-batch.allow-latency"], set["table.exec.mini-batch.size"] = "true", "1s", "50000"
+	}
+	if c.has(parallel) {
+		set["parallelism.default"] = "2"
+	}
+	if c.has(prompt) {
+		set["execution.buffer-timeout.interval"] = "1ms"
+	}
+	return set
+}
+
+// submit returns the name that the JVM's log has for the script.
+func (f *flink) submit(dir, script string, checkpoints time.Duration) (string, error) {
+	var text strings.Builder
+	set := f.flinkSettings(dir, checkpoints)
+	for _, key := range slices.Sorted(maps.Keys(set)) {
+		fmt.Fprintf(&text, "SET '%s' = '%s';\n\n", key, set[key])
+	}
+	file := filepath.Join(dir, "job.sql")
+	if err := os.WriteFile(file, []byte(text.String()+script), 0o600); err != nil {
+		return "", err
+	}
+	_, err := fmt.Fprintln(f.commands, file)
+	return file, err
+}
+
+var flinkTypes = strings.NewReplacer(
+	" id,", " id BIGINT,", "customer_id", "customer_id INT", "product_id", "product_id INT", "qty", "qty INT", "price", "price DECIMAL(10, 2)",
+	"status", "status STRING", "created_at", "created_at TIMESTAMP(3)", "note", "note STRING")
+
+// flinkSource declares only the columns that a SELECT of one table has.
+func (r *race) flinkSource(read string, serverID int) string {
+	columns, table, _ := strings.Cut(strings.TrimPrefix(read, "SELECT"), " FROM shop.")
+	columns = map[string]string{
+		"orders": flinkTypes.Replace(columns), "customers": "id INT, name STRING, region STRING", "products": "id INT, title STRING, category STRING",
+	}[table]
+	return fmt.Sprintf(`CREATE TABLE shop.%s (%s, PRIMARY KEY (id) NOT ENFORCED) WITH (
+  'connector' = 'mysql-cdc', 'hostname' = '127.0.0.1', 'port' = '%s', 'username' = 'peer', 'password' = 'peer',
+  'database-name' = 'shop', 'table-name' = '%[1]s', 'server-id' = '%[4]d-%d', 'server-time-zone' = 'UTC',
+  'jdbc.properties.useSSL' = 'false', 'jdbc.properties.allowPublicKeyRetrieval' = 'true',
+  'debezium.connect.keep.alive' = 'false', 'debezium.poll.interval.ms' = '%d', 'scan.incremental.snapshot.chunk.size' = '50000');
+
+`, table, columns, r.shop.Server.Port(), serverID, serverID+9, pollMillis)
+}
+
+// pollMillis is how long Debezium, inside Flink CDC too, sleeps on an empty queue. Its default is 500.
+const pollMillis = 1
+
+func (r *race) startFlink(ctx context.Context, e *entry) (time.Time, error) {
+	script, checkpoints := "CREATE DATABASE shop;\n\n", 30*time.Second
+	for i, read := range r.reads {
+		script += r.flinkSource(read, e.serverID+10*i)
+	}
+	script += "CREATE TEMPORARY VIEW answer AS " + r.view + ";\n\n"
+	switch out := e.output.(type) {
+	case *redisOutput:
+		flush := 100
+		if e.has(prompt) {
+			flush = 1
+		}
+		script += fmt.Sprintf("SINK kept (COLUMNS, PRIMARY KEY (%s) NOT ENFORCED) WITH ('connector' = 'redis', 'port' = '%s', 'prefix' = '%s', 'flush-ms' = '%d');",
+			r.key, out.server.Port(), keyPrefix, flush)
+	case lakeOutput:
+		// Without upserts, only updates and deletes cost a row in a delete file.
+		checkpoints = 5 * time.Second
+		script += fmt.Sprintf("CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = '%s');\n\nCREATE DATABASE lake.shop;\n\n"+
+			"SINK lake.shop.orders (COLUMNS, PRIMARY KEY (id) NOT ENFORCED) WITH ('format-version' = '2', 'write.parquet.compression-level' = '1');", filepath.Join(e.dir, "lake"))
+	}
+	f, began, err := launchFlink(ctx, e.contender, e.dir)
+	if err != nil {
+		return began, err
+	}
+	file, err := f.submit(e.dir, script, checkpoints)
+	e.process = f.Process
+	e.started = func(ctx context.Context) error { return f.AwaitLine(ctx, "running "+file) }
+	// Flink CDC turns to the binlog only after a checkpoint.
+	e.loaded = func(context.Context) error {
+		_, err := fmt.Fprintln(f.commands, "checkpoint")
+		return err
+	}
+	return began, err
+}

@@ -1,0 +1,61 @@
+import io.debezium.connector.AbstractSourceInfo;
+import io.debezium.connector.SourceInfoStructMaker;
+import io.debezium.config.CommonConnectorConfig;
+import io.debezium.engine.DebeziumEngine;
+import io.debezium.engine.format.JsonByteArray;
+import java.io.FileReader;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
+
+/** Debezium's engine, into one topic. Arguments: its properties, the brokers, the topic. */
+public class DebeziumPeer {
+  public static void main(String[] args) throws Exception {
+    Properties settings = new Properties();
+    settings.load(new FileReader(args[0]));
+    var producer = new KafkaProducer<>(
+        Map.<String, Object>of("bootstrap.servers", args[1], "compression.type", "snappy", "batch.size", 1_000_000, "linger.ms", 50),
+        new ByteArraySerializer(), new ByteArraySerializer());
+    DebeziumEngine.create(JsonByteArray.class).using(settings)
+        .using(new DebeziumEngine.ConnectorCallback() {
+          @Override
+          public void taskStarted() {
+            System.out.println("running " + args[0]);
+          }
+        })
+        .notifying((events, committer) -> {
+          for (var event : events) {
+            producer.send(new ProducerRecord<>(args[2], event.key(), event.value()));
+          }
+          producer.flush();
+          committer.markProcessed(events.get(events.size() - 1));
+          committer.markBatchFinished();
+        })
+        .build().run();
+    Runtime.getRuntime().halt(1);
+  }
+
+  /** Cuts an event's "source" down to what millrace writes there, and the field that snapshots need. */
+  public static class ShortSource implements SourceInfoStructMaker<AbstractSourceInfo> {
+    final Schema schema = SchemaBuilder.struct().field("connector", Schema.STRING_SCHEMA).field("db", Schema.STRING_SCHEMA)
+        .field("table", Schema.STRING_SCHEMA).field("ts_ms", Schema.INT64_SCHEMA).field("snapshot", Schema.OPTIONAL_STRING_SCHEMA).build();
+
+    @Override
+    public void init(String connector, String version, CommonConnectorConfig config) {}
+
+    @Override
+    public Schema schema() {
+      return schema;
+    }
+
+    @Override
+    public Struct struct(AbstractSourceInfo source) {
+      return new Struct(schema).put("connector", "mysql").put("db", "shop").put("table", "orders").put("ts_ms", System.currentTimeMillis());
+    }
+  }
+}

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"millrace/bench/internal/broker"
+	"millrace/bench/internal/meter"
+	"millrace/bench/internal/nexmark"
+	"millrace/bench/internal/tally"
+)
+
+// eventRate is how many events fall in a second of event time.
+const eventRate = 10_000
+
+// warmUpQueries pass through Flink's Kafka connector, JSON, joins, aggregates and rankings.
+var warmUpQueries = []string{"q0", "q17", "q9"}
+
+// meet is all runs of Nexmark, on one broker.
+type meet struct {
+	settings
+	workload
+	figures *figures
+	dir     string
+	broker  broker.Broker
+	history *nexmark.History
+	flinks  map[contender]*flink
+}
+
+func (s settings) runNexmark(ctx context.Context, w workload, into *figures) error {
+	return s.inFolder(w.name, func(dir string) error {
+		kafka, err := startKafka(ctx, dir)
+		if err != nil {
+			return err
+		}
+		defer kafka.Kill()
+		m := &meet{settings: s, workload: w, figures: into, dir: dir, broker: broker.Broker(kafka.Addr), flinks: map[contender]*flink{}}
+		defer func() {
+			for _, f := range m.flinks {
+				f.Kill()
+			}
+		}()
+		err = m.prepare(ctx)
+		for i := 0; i < len(s.queries) && err == nil; i++ {
+			err = m.runQuery(ctx, s.queries[i])
+		}
+		return err
+	})
+}
+
+// job gives a contender's run of a query its folder and its topic.
+func (m *meet) job(c contender, query string, run int) nexmark.Job {
+	prefix := fmt.Sprint(strings.ReplaceAll(string(c), "+", "-"), ".", run, ".")
+	return nexmark.Job{
+		Dir: filepath.Join(m.dir, prefix+query), Broker: m.broker, Queries: []string{query}, Prefix: prefix,
+		Binary: m.millrace, Flags: m.millraceFlags(m.workload, query),
+	}
+}
+
+func (m *meet) open(ctx context.Context, job nexmark.Job) error {
+	return errors.Join(os.Mkdir(job.Dir, 0o700), m.broker.Create(ctx, 1, job.Prefix+job.Queries[0]))
+}
+
+func (m *meet) prepare(ctx context.Context) (err error) {
+	field := m.field(m.workload)
+	err = nexmark.CreateTopics(ctx, m.broker)
+	for run := 0; run < m.runs && slices.Contains(field, millrace); run++ {
+		for i := 0; i < len(m.queries) && err == nil; i++ {
+			job := m.job(millrace, m.queries[i], run)
+			if err = m.open(ctx, job); err == nil {
+				_, err = job.Run(ctx)
+			}
+		}
+	}
+	if err == nil {
+		m.history, err = nexmark.Produce(ctx, m.broker, nexmark.Stream{Seed: 1, Events: m.events, Rate: eventRate})
+	}
+	for i := 0; i < len(field) && err == nil; i++ {
+		if field[i].isFlink() {
+			err = m.warmUp(ctx, field[i])
+		}
+	}
+	return err
+}
+
+func (m *meet) warmUp(ctx context.Context, c contender) error {
+	dir := filepath.Join(m.dir, string(c))
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	f, _, err := launchFlink(ctx, c, dir)
+	if err == nil {
+		m.flinks[c] = f
+	}
+	for i := 0; i < len(warmUpQueries) && err == nil; i++ {
+		_, _, err = m.runFlink(ctx, f, m.job(c, warmUpQueries[i], -1))
+	}
+	return err
+}
+
+func (m *meet) runQuery(ctx context.Context, query string) error {
+	answer := m.history.Answer(query)
+	for run := range m.runs {
+		for _, c := range m.field(m.workload) {
+			if err := m.measure(ctx, c, m.job(c, query, run), answer); err != nil {
+				return fmt.Errorf("%s on %s: %w", query, c, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (m *meet) measure(ctx context.Context, c contender, job nexmark.Job, answer tally.Tally) (err error) {
+	// Otherwise collecting what the last check left would compete for the cores.
+	debug.FreeOSMemory()
+	query, began := job.Queries[0], time.Now()
+	var spent meter.Usage
+	var wall time.Duration
+	switch c {
+	case floor:
+		return m.measureFloor(ctx, job, answer)
+	case millrace:
+		spent, err = job.Run(ctx)
+		wall = time.Since(began)
+	default:
+		spent, wall, err = m.runFlink(ctx, m.flinks[c], job)
+	}
+	if err != nil {
+		return err
+	}
+	sent, err := m.broker.Bytes(ctx, job.Prefix+query)
+	taken := sample{Rows: m.events}
+	taken.take(spent, wall, sent+folderBytes(job.Table()), query == nexmark.LakeQuery)
+	m.figures.add(query, c, taken)
+	got, failure := job.Result(ctx, query)
+	if err = errors.Join(err, failure); err != nil {
+		return err
+	}
+	return errors.Join(m.figures.judge(query, c, got.MustEqual(answer)), m.broker.Delete(ctx, job.Prefix+query))
+}
+
+// runFlink measures from when all of the job's tasks run.
+func (m *meet) runFlink(ctx context.Context, f *flink, job nexmark.Job) (spent meter.Usage, wall time.Duration, _ error) {
+	if err := m.open(ctx, job); err != nil {
+		return spent, wall, err
+	}
+	script, err := job.FlinkScript(m.history)
+	if err != nil {
+		return spent, wall, err
+	}
+	err = f.Turn(ctx, func(ctx context.Context) error {
+		file, err := f.submit(job.Dir, script, 30*time.Second)
+		if err = errors.Join(err, f.AwaitLine(ctx, "running "+file)); err != nil {
+			return err
+		}
+		began := time.Now()
+		before, err := f.Spent()
+		if err = errors.Join(err, f.AwaitLine(ctx, "finished "+file)); err != nil {
+			return err
+		}
+		after, err := f.Spent()
+		spent, wall = after.Since(before), time.Since(began)
+		return err
+	})
+	return spent, wall, err
+}
+
+// measureFloor takes the records without looking into them, and writes the answer.
+func (m *meet) measureFloor(ctx context.Context, job nexmark.Job, answer tally.Tally) error {
+	query, rows := job.Queries[0], answer.Beyond(nil)
+	var records []*kgo.Record
+	write, err := func(ctx context.Context) error { return m.broker.Produce(ctx, records) }, m.open(ctx, job)
+	if query == nexmark.LakeQuery && err == nil {
+		write, err = lakeOutput(job.Table()).bare(nil, rows)
+		rows = nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		records = append(records, &kgo.Record{Topic: job.Prefix + query, Value: row.AppendJSON(nil)})
+	}
+	err = m.figures.addFloor(query, m.events, func() (err error) {
+		for _, topic := range nexmark.TopicsOf(query) {
+			err = errors.Join(err, m.broker.Read(ctx, topic, 0, func(*kgo.Record) error { return nil }))
+		}
+		return errors.Join(err, write(ctx))
+	})
+	return errors.Join(err, m.broker.Delete(ctx, job.Prefix+query))
+}
