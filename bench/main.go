@@ -67,8 +67,8 @@ func parseFlags(arguments []string) (settings, error) {
 	flags.StringVar(&s.flinkHeapSize, "flink-heap", "8g", "the JVM's heap when Flink keeps its state there")
 	flags.BoolVar(&s.keep, "keep", false, "keep the folder of logs and state")
 	fleet := flags.Bool("fleet", false, "measure a fleet's workers, and race no one")
-	console.ListFlag(flags, &s.fleetParts, "fleet-parts", partShards, partIdle, partTakeover)
-	flags.IntVar(&s.events, "events", 10_000_000, "events that a fleet aggregates")
+	console.ListFlag(flags, &s.fleetParts, "fleet-parts", partShards, partTakeover, partIdle)
+	flags.IntVar(&s.events, "events", 5_000_000, "events that a fleet aggregates")
 	flags.IntVar(&s.topologies, "topologies", 200, "idle topologies in one of its workers")
 	if err := flags.Parse(arguments); err != nil {
 		return s, err

@@ -149,10 +149,11 @@ type Shareable interface {
 	Share(Share)
 }
 
-// Share is one writer's part of a sink. Index counts from 0.
+// Share is one shard's part of a sink or a table. Index counts from 0.
 type Share struct {
 	Index, Count int
-	// Column is one of the layout's Key. Owner returns a test, for one goroutine, of whether a row with some value there is in the part.
+	// Column is one of a layout's Key, or a field of a table's rows. Owner returns a test, for one goroutine, of whether a row with
+	// some value there is in the part. For an Int, that is whether the CRC-32 of its digits, or 0 for NULL, is Index modulo Count.
 	Column int
 	Owner  func() func(field []byte) bool
 }

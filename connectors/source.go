@@ -78,10 +78,8 @@ type TableRead struct {
 	Table row.Table
 	// Columns index Table.Columns, in the order that emitted rows have them. Table.Key comes first.
 	Columns []int
-	// Owner, if not nil, makes a test of the field at OwnerField, for one goroutine. The consumer drops the rows that fail
-	// it, so a source may spare itself them: in a copy, and in Exact changes.
-	Owner      func() func(field []byte) bool
-	OwnerField int
+	// Share, if not nil, has the only rows that the consumer keeps. A source may leave the others out of a copy, and out of Exact changes.
+	Share *Share
 }
 
 // ReadRequest is what Source.Read is to do.

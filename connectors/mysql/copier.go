@@ -164,26 +164,25 @@ func (c *copier) readPinned(ctx context.Context, conn *session, scans []*scan, w
 }
 
 func (c *copier) read(ctx context.Context, conn *session, keys *keyRange, pinned span) error {
-	s, pace, sieve := keys.scan, c.source.pace, newSieve(keys.scan.read)
+	s, pace := keys.scan, c.source.pace
 	var next piece
 	var packed []byte
-	err := conn.Stream(s.query(s.selected, keys.after, keys.through), func(fields []wire.Field, values [][]byte) (err error) {
-		if pace != nil && pace.Wait(ctx) != nil {
-			<-ctx.Done()
-			return ctx.Err()
-		}
-		if next.rows++; sieve.dropsCopied(s.columns, fields, values) {
-			return nil
+	err := conn.Stream(s.query(s.selected, s.share, keys.after, keys.through), func(fields []wire.Field, values [][]byte) (err error) {
+		for i := 0; pace != nil && i < s.thinning; i++ {
+			if pace.Wait(ctx) != nil {
+				<-ctx.Done()
+				return ctx.Err()
+			}
 		}
 		if packed, err = appendRow(packed[:0], s.columns, fields, values, time.UTC); err != nil {
 			return err
 		}
-		if next.changes == nil {
+		if next.rows == 0 {
 			next.changes = make(connectors.Changes, 0, min(min(s.rangeRows, connectors.BatchChanges)*(len(packed)*5/4+4), connectors.BatchBytes*9/8))
 		}
 		next.changes.Add(s.index, 1, packed)
 		packed = row.Reuse(packed)
-		if next.rows < connectors.BatchChanges && len(next.changes) < connectors.BatchBytes {
+		if next.rows++; next.rows < connectors.BatchChanges && len(next.changes) < connectors.BatchBytes {
 			return nil
 		}
 		if next.through, err = s.cursorOf(fields[s.keyAt:], values[s.keyAt:]); err != nil {

@@ -190,7 +190,7 @@ func (r *reading) emitCopy(batch *connectors.Batch, scans []*scan) error {
 	for i, stored := range r.at.Copy {
 		progress := connectors.CopyProgress{Rows: stored.Rows, Estimate: stored.Rows, Done: stored.Done}
 		if !stored.Done {
-			progress.Estimate = max(stored.Rows, scans[i].table.estimate)
+			progress.Estimate = max(stored.Rows, scans[i].table.estimate/int64(scans[i].thinning))
 		}
 		batch.Progress = append(batch.Progress, progress)
 	}

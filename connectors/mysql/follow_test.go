@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"millrace/connectors"
+	"millrace/internal/expr"
+	"millrace/internal/plan"
 	"millrace/internal/testenv"
 )
 
@@ -114,12 +117,16 @@ func TestServerIDInUse(t *testing.T) {
 	wantError(t, first.err, "server_id")
 }
 
-func TestOtherShardsRowsAreLeftOut(t *testing.T) {
-	f := newFixture(t, testenv.SharedMySQL(t), "CREATE TABLE t (id INT PRIMARY KEY, v TEXT, side VARCHAR(5))", fill("t", 9000, "n, n, ELT(n % 3, 'ours', 'other')")).request()
-	f.reads[0].OwnerField, f.reads[0].Owner = 2, func() func([]byte) bool {
-		return func(side []byte) bool { return string(side) != "other" }
+func TestTheServerAndTheLogAgreeOnAShare(t *testing.T) {
+	for _, kind := range []string{"BIGINT", "BIGINT UNSIGNED", "INT(12) ZEROFILL"} {
+		f := newFixture(t, testenv.SharedMySQL(t), "CREATE TABLE t (id INT PRIMARY KEY, v TEXT, side "+kind+")",
+			strings.Replace(fill("t", 9000, "n, n, ELT(n % 5, n, -n, 0, 18446744073709551615 - n)"), "INSERT", "INSERT IGNORE", 1)).request()
+		for index := range 3 {
+			split := plan.Split{Shard: plan.Shard{Index: index, Count: 3}, Key: expr.Column(0, f.reads[0].Table.Columns[2].Type)}
+			f.reads[0].Share = &connectors.Share{Index: index, Count: 3, Column: 2, Owner: split.Owner}
+			r := f.start(checkpoint{}, nil).matches()
+			f.exec(fmt.Sprintf("UPDATE t SET side = id + %d, v = 'moved' WHERE id %% 7 = %[1]d", index), fmt.Sprintf("DELETE FROM t WHERE id %% 11 = %d", index))
+			r.matches().end()
+		}
 	}
-	r := f.start(checkpoint{}, nil).matches()
-	f.exec("UPDATE t SET side = ELT(id % 4, 'other', 'ours', 'other'), v = 'moved'", "DELETE FROM t WHERE id % 5 = 0", "INSERT INTO t VALUES (-1, '', 'ours'), (-2, '', 'other')")
-	r.matches()
 }

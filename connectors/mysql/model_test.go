@@ -278,8 +278,8 @@ func (f *fixture) truth() [][]string {
 	for i, read := range f.reads {
 		sql, columns := selectOf(read)
 		err := source.Query(f.t.Context(), sql, columns, time.UTC, func(packed []byte) error {
-			fields := make([][]byte, read.OwnerField+1)
-			if row.Split(fields, packed); read.Owner == nil || read.Owner()(fields[read.OwnerField]) {
+			fields := make([][]byte, len(columns))
+			if row.Split(fields, packed); read.Share == nil || read.Share.Owner()(fields[read.Share.Column]) {
 				tables[i] = append(tables[i], string(packed))
 			}
 			return nil

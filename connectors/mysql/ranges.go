@@ -17,10 +17,12 @@ type cursor []string
 // scan is how one table is copied. Only the server compares keys, so collations need no care here.
 type scan struct {
 	index    int
-	read     *connectors.TableRead
 	table    *table
 	columns  []row.Column
 	selected string
+	// share is the condition on the rows, which one in thinning meets.
+	share    string
+	thinning int
 	// key is what a cursor is read from, and keyAt is where that starts in selected. It is
 	// empty for a table that must be read in one go.
 	key       []row.Column
@@ -37,13 +39,14 @@ type scan struct {
 const rangeBytes = 2 * queuedPieces * connectors.BatchBytes
 
 func newScan(index int, t *table, read *connectors.TableRead, maxRows int, together bool) *scan {
-	s := &scan{index: index, read: read, table: t, rangeRows: min(maxRows, max(int(rangeBytes/max(t.averageBytes, 1)), 64))}
+	s := &scan{index: index, table: t, rangeRows: min(maxRows, max(int(rangeBytes/max(t.averageBytes, 1)), 64))}
 	s.pinned, s.together = together || len(t.Key) == 0, together
 	var values []string
 	for _, i := range t.resolve(read) {
 		s.columns = append(s.columns, row.Column{Name: t.Columns[i].Name, Type: t.Columns[i].Type})
 		values = append(values, quoteName(t.Columns[i].Name))
 	}
+	s.share, s.thinning = shareCondition(read.Share, s.columns)
 	s.chooseKey()
 	if s.keyAt > 0 {
 		values = append(values, s.keyValues...)
@@ -121,12 +124,12 @@ func (s *scan) compare(at cursor, strict, last string) string {
 }
 
 // query selects from the rows whose keys are after one cursor and up to another. Either may be empty.
-func (s *scan) query(values string, after, through cursor) string {
+func (s *scan) query(values, condition string, after, through cursor) string {
 	query := "SELECT " + values + " FROM " + quoteTable(s.table.Database, s.table.Name)
 	if len(s.key) == 0 {
-		return query
+		return query + " WHERE " + condition
 	}
-	query += " FORCE INDEX (" + quoteName(s.table.keyIndex) + ") WHERE TRUE"
+	query += " FORCE INDEX (" + quoteName(s.table.keyIndex) + ") WHERE " + condition
 	if len(after) > 0 {
 		query += " AND " + s.compare(after, " > ", " > ")
 	}
@@ -143,7 +146,7 @@ func (s *scan) query(values string, after, through cursor) string {
 // rangeEnd returns the last key of the range that follows after, or none if that range is the last.
 // Counting rows, rather than dividing values, suits sparse, skewed and composite keys alike.
 func (s *scan) rangeEnd(conn *session, after cursor) (end cursor, err error) {
-	query := fmt.Sprintf("%s LIMIT 1 OFFSET %d", s.query(strings.Join(s.keyValues, ", "), after, nil), s.rangeRows-1)
+	query := fmt.Sprintf("%s LIMIT 1 OFFSET %d", s.query(strings.Join(s.keyValues, ", "), "TRUE", after, nil), s.rangeRows-1)
 	err = conn.Stream(query, func(fields []wire.Field, values [][]byte) (err error) {
 		end, err = s.cursorOf(fields, values)
 		return err

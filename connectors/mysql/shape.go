@@ -62,9 +62,11 @@ type projection struct {
 	// decoder was made for layout.
 	decoder *binlog.Decoder
 	layout  *binlog.TableMap
-	// sieve is nil unless only some rows are wanted. sieved decodes its field.
-	sieve  *sieve
-	sieved *binlog.Decoder
+	// owns is nil unless only a share is wanted. deciding decodes its column, into field.
+	owns     func(field []byte) bool
+	column   int
+	deciding *binlog.Decoder
+	field    []byte
 }
 
 // fit makes the decoder for a layout of the table.
@@ -85,8 +87,8 @@ func (p *projection) fit(table *watched, layout *binlog.TableMap) (err error) {
 	if p.decoder, err = binlog.NewDecoder(layout, p.columns); err != nil {
 		return err
 	}
-	if p.layout = layout; p.sieve != nil {
-		p.sieved = p.decoder.Only(p.sieve.field)
+	if p.layout = layout; p.owns != nil {
+		p.deciding = p.decoder.Only(p.column)
 	}
 	return nil
 }

@@ -46,8 +46,11 @@ func newWatchList(catalog *catalog, charsets charsets, reads []connectors.TableR
 			return nil, err
 		}
 		table := list.add(nameOf(&read.Table))
-		if table.read = (&projection{columns: columns, sieve: newSieve(read)}); t != nil {
+		if table.read = (&projection{columns: columns}); t != nil {
 			table.hidden, table.generates = t.hidden, t.generates(read)
+		}
+		if read.Share != nil {
+			table.read.owns, table.read.column = read.Share.Owner(), read.Share.Column
 		}
 	}
 	links, err := findLinks(catalog, charsets, reads)

@@ -56,8 +56,8 @@ func (s *Sink) noticeEvictions(ctx context.Context) error {
 	err := s.onPrimaries(ctx, func(primary *goredis.Client) error {
 		info, err := s.info(ctx, primary, "stats", "memory")
 		// Under any other policy the count may be from before it was changed.
-		if w.hidden = info == nil; info != nil && (s.ttl > 0 || !strings.HasPrefix(policyOf(info), "volatile-")) {
-			evicted, _ := strconv.ParseInt(info.Item("Stats", "evicted_keys"), 10, 64) // A server without the counter evicts nothing.
+		if w.hidden = info == ""; info != "" && (s.ttl > 0 || !strings.HasPrefix(info.item("maxmemory_policy"), "volatile-")) {
+			evicted, _ := strconv.ParseInt(info.item("evicted_keys"), 10, 64) // A server without the counter evicts nothing.
 			count += evicted
 		}
 		return err
@@ -77,30 +77,34 @@ func (s *Sink) noticeEvictions(ctx context.Context) error {
 	return err
 }
 
-// info returns nil for a server that hides INFO, as some hosted ones do.
-func (d *deployment) info(ctx context.Context, primary *goredis.Client, sections ...string) (*goredis.InfoCmd, error) {
-	info := primary.InfoMap(ctx, sections...)
-	if info.Err() == nil {
-		return info, nil
-	}
-	if err := d.classify(info.Err()); connectors.IsRetry(err) || !errors.As(info.Err(), new(goredis.Error)) {
-		return nil, err
-	}
-	return nil, nil
+// facts is the answer to INFO. The client's own parser costs more than all else that an idle sink does.
+type facts string
+
+func (f facts) item(name string) string {
+	_, rest, _ := strings.Cut(string(f), "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
 }
 
-func policyOf(info *goredis.InfoCmd) string { return info.Item("Memory", "maxmemory_policy") }
+// info returns none for a server that hides INFO, as some hosted ones do.
+func (d *deployment) info(ctx context.Context, primary *goredis.Client, sections ...string) (facts, error) {
+	text, failure := primary.Info(ctx, sections...).Result()
+	if err := d.classify(failure); failure != nil && (connectors.IsRetry(err) || !errors.As(failure, new(goredis.Error))) {
+		return "", err
+	}
+	return facts(text), nil
+}
 
 // checkEviction reads INFO, since hosted servers hide CONFIG. One that hides INFO too passes.
 func (d *deployment) checkEviction(ctx context.Context, keys string, expiring bool) error {
 	return d.onPrimaries(ctx, func(primary *goredis.Client) error {
 		info, err := d.info(ctx, primary, "memory")
-		if info == nil {
+		if info == "" {
 			return err
 		}
-		policy := policyOf(info)
+		policy := info.item("maxmemory_policy")
 		evicts := strings.HasPrefix(policy, "allkeys-") || expiring && strings.HasPrefix(policy, "volatile-")
-		if !evicts || info.Item("Memory", "maxmemory") == "0" {
+		if !evicts || info.item("maxmemory") == "0" {
 			return nil
 		}
 		return &connectors.SetupError{

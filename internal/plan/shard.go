@@ -1,9 +1,11 @@
 package plan
 
 import (
-	"github.com/cespare/xxhash/v2"
+	"hash/crc32"
+	"strconv"
 
 	"millrace/internal/expr"
+	"millrace/internal/row"
 )
 
 // Shard is one of some equal parts. Index counts from 0.
@@ -21,11 +23,23 @@ type Split struct {
 // States and sinks depend on its answers, so they must never change.
 func (s *Split) Owner() func(field []byte) bool {
 	pack, fields := expr.CompileRow([]*expr.Expr{s.Key}), make([][]byte, 1)
-	var key []byte
+	var key, digits []byte
 	return func(field []byte) bool {
 		// A value that has no key fails wherever it goes.
 		fields[0] = field
-		key, _ = pack(key[:0], fields)
-		return xxhash.Sum64(key)%uint64(s.Count) == uint64(s.Index)
+		var err error
+		if key, err = pack(key[:0], fields); err != nil {
+			return s.Index == 0
+		}
+		hashed, _ := row.Next(key)
+		// What may be an integer is hashed as its digits, which MySQL can do too.
+		if len(hashed) > 0 && row.IsInt64(hashed) {
+			digits = strconv.AppendInt(digits[:0], row.Int64(hashed), 10)
+			hashed = digits
+		} else if len(hashed) == 9 && hashed[0] == 0 {
+			digits = strconv.AppendUint(digits[:0], row.Uint64(hashed), 10)
+			hashed = digits
+		}
+		return crc32.ChecksumIEEE(hashed)%uint32(s.Count) == uint32(s.Index)
 	}
 }

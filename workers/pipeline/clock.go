@@ -16,8 +16,13 @@ func (t *Task) goLive() error {
 	return t.engine.Step()
 }
 
-// untilTick is the time to the next whole second, when NOW() changes.
-func untilTick() time.Duration { return time.Until(time.Now().Truncate(time.Second).Add(time.Second)) }
+// untilNext is the time to the next multiple of a period. Hundreds of idle tasks that wait so wake their process once.
+func untilNext(period time.Duration) time.Duration {
+	return time.Until(time.Now().Truncate(period).Add(period))
+}
+
+// untilTick is the time until NOW() changes.
+func untilTick() time.Duration { return untilNext(time.Second) }
 
 // tick applies the passing of time as a transaction of its own.
 func (t *Task) tick() error {

@@ -20,6 +20,11 @@ import (
 // probeInterval is how soon a quiet sink is found to be down, flushed or taken over.
 const probeInterval = 3 * time.Second
 
+// probeAfter falls on a look, when the process is awake anyway.
+func probeAfter(claimed time.Time) time.Time {
+	return claimed.Add(probeInterval - claimed.Sub(claimed.Truncate(lookInterval)))
+}
+
 // courier is the goroutine that feeds one sink.
 type courier struct {
 	task    *Task
@@ -210,7 +215,7 @@ func (c *courier) follow(ctx, reading context.Context) error {
 			}
 			continue
 		}
-		if hurry || time.Since(claimedAt) >= probeInterval {
+		if hurry || !time.Now().Before(probeAfter(claimedAt)) {
 			stored, err := c.claim(ctx)
 			if err != nil {
 				return err
@@ -222,7 +227,7 @@ func (c *courier) follow(ctx, reading context.Context) error {
 			t.shared.update(func() { box.answered = ticket })
 		}
 		c.markLive()
-		pause := probeInterval - time.Since(claimedAt)
+		pause := time.Until(probeAfter(claimedAt))
 		if cursor.Epoch < last {
 			pause = min(pause, time.Until(due))
 		}

@@ -79,7 +79,7 @@ func Reads(p *plan.Plan, source string) []connectors.TableRead {
 		}
 		read := connectors.TableRead{Table: table.Schema, Columns: table.Columns}
 		if split := table.Split; split != nil && split.Key != nil {
-			read.Owner, read.OwnerField = split.Owner, split.Field
+			read.Share = &connectors.Share{Index: split.Index, Count: split.Count, Column: split.Field, Owner: split.Owner}
 		}
 		reads = append(reads, read)
 	}

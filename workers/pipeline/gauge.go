@@ -69,14 +69,14 @@ func (t *Task) measure(ctx context.Context, f *feed, source connectors.Gauge) {
 				from, before, f.gauge.askedAt = f.published.Position, f.gauge.published, now
 			}
 		})
-		if pause = gaugeBehind; !due {
+		if pause = untilNext(gaugeBehind); !due {
 			continue
 		}
 		asking, cancel := context.WithTimeout(ctx, gaugeTime)
 		backlog, err := source.Backlog(asking, from)
 		cancel()
 		// A server that is slow to answer is asked less often.
-		pause = min(max(pause, 10*time.Since(now)), gaugeTime/2)
+		pause = min(max(gaugeBehind, 10*time.Since(now)), gaugeTime/2)
 		t.shared.look(func() {
 			g := &f.gauge
 			if g.askedAt, g.failed = (time.Time{}), err != nil; err != nil {

@@ -64,14 +64,15 @@ func (t *Task) firstLook() {
 }
 
 func (t *Task) watch(ctx context.Context) {
-	ticker := time.NewTicker(lookInterval)
-	defer ticker.Stop()
+	timer := time.NewTimer(untilNext(lookInterval))
+	defer timer.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-timer.C:
 			t.look()
+			timer.Reset(untilNext(lookInterval))
 		}
 	}
 }
