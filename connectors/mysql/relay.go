@@ -129,11 +129,10 @@ func (r *reading) openRelay(ctx context.Context, start *relayStart, server strin
 		defer close(in.pages)
 		for next, heardAt := start.entry.Offset, time.Now(); ; {
 			page, err := in.journal.Read(ctx, start.id, next)
-			if next = page.Next; len(page.Entries) > 0 {
-				heardAt = time.Now()
-			} else if err == nil && time.Since(heardAt) < r.source.config.Timeout {
-				continue
-			} else if err == nil {
+			if next = page.Next; len(page.Entries) == 0 && err == nil {
+				if time.Since(heardAt) < r.source.config.Timeout {
+					continue
+				}
 				err = connectors.Retry(connectors.OfKind(status.Unreachable, fmt.Errorf(
 					"no capture worker is writing %s; start one, or delete that topic to have each task read the server", in.journal)))
 			}

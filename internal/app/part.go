@@ -64,7 +64,7 @@ func (j *Job) takePart() (err error) {
 	} else {
 		j.Part = j.division.Shard(shard)
 	}
-	j.plan, j.topics = j.Part.Plan, map[string]bool{}
+	j.plan, j.topics = j.Plan, map[string]bool{}
 	for _, table := range j.plan.Tables {
 		if table.Split != nil && table.Split.Key == nil {
 			j.sources[table.Source].(*kafka.Source).Deal(shard, shards)

@@ -161,10 +161,10 @@ func isParent(parent, child *plan.Table) bool {
 // varied reports whether a field is likely to have many more values than there are shards.
 func (c *choice) varied(o option) bool {
 	const mediumInt = 3
-	switch t := o.table.Schema.Columns[o.table.Columns[o.field]].Type; {
-	case t.Kind == row.Enum, t.Kind == row.Set, t.Kind == row.Bit, t.Kind == row.Year, t.Kind == row.JSON, t.Kind == row.Geometry:
+	switch t := o.table.Schema.Columns[o.table.Columns[o.field]].Type; t.Kind {
+	case row.Enum, row.Set, row.Bit, row.Year, row.JSON, row.Geometry:
 		return false
-	case t.Kind == row.Int:
+	case row.Int:
 		return t.Size >= mediumInt
 	}
 	return o.field < len(o.table.Schema.Key) || c.joined[o]
