@@ -25,6 +25,8 @@ type Cursor struct {
 	Positions map[string]Position `json:"positions,omitempty"`
 	// Through is the source time that the sink is complete up to.
 	Through time.Time `json:"through,omitzero"`
+	// Partial passes a Batch's on through an exchange.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Same reports whether two cursors name the same rows.

@@ -94,6 +94,14 @@ sinks:
 	c.do(0, "resync", topologyName, "--resnapshot")
 	wantCounts(kept)
 
+	t.Log("behind shards too, a total is spared that the topic may once have had")
+	must(t, k.cache.HSet(t.Context(), "slot:99", "slot", 99, "n", 1, "last", 1).Err())
+	apply(2)
+	k.until("the last two shards", func() bool { return c.settled(topologyName, 3, 1, nil) })
+	if wantCounts(kept); k.cache.Exists(t.Context(), "slot:99").Val() == 0 {
+		t.Error("the old total was deleted")
+	}
+
 	c.do(0, "remove", topologyName, "--with-data", "--yes")
 	if keys := k.cache.Keys(t.Context(), "*").Val(); len(keys) > 0 {
 		t.Errorf("%v are left", keys)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -171,4 +172,34 @@ func TestAFleetTakesOverFromOneProcessAndChangesItsShards(t *testing.T) {
 	writes.write(20)
 	p.command(0, "run", p.file(), "--once", "--resnapshot")
 	p.compare(p.sinks...)
+}
+
+func TestShardsHoldDeletesAndTheCaptureFindsAnAccountThatWorks(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testenv.SharedMySQL(t))
+	hashes, lake := salesHashes, salesLake
+	hashes.options, lake.options = "max_delete: 150,", lake.options+"max_delete: 150,"
+	writes, c := p.openShop(400, hashes, lake), newCrew(p, testenv.SharedKafka(t))
+	c.apply(c.connections())
+	p.exec("CREATE USER dropped IDENTIFIED BY 'dropped'", "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO dropped")
+	c.apply(fmt.Sprintf(`version: 1
+name: first
+connections: {locked: {type: mysql, url: "mysql://dropped:dropped@%s/%s"}}
+sinks: {kept: {from: locked.orders, to: cache, key: "first:{id}"}}
+`, p.mysql.Addr, p.databases["shop"]))
+	p.exec("DROP USER dropped")
+	c.applyShards(2)
+	c.hire(client.CaptureRole)
+	c.hire(client.PipelineRole)
+	writes.until("the capture and the tasks", func() bool { return c.settled(c.captureName(), 1, 1, nil) && c.settled(topologyName, 3, 1, nil) })
+	c.wantExact()
+
+	before := []int{len(p.readRedis(hashes)), len(p.readLake(lake.table))}
+	p.exec("SET binlog_format = STATEMENT", "DELETE FROM orders WHERE id % 5 < 3")
+	for _, held := range []sink{hashes, lake} {
+		contains(t, c.do(1, "wait", topologyName+"/"+held.name), "max_delete")
+	}
+	if after := []int{len(p.readRedis(hashes)), len(p.readLake(lake.table))}; !slices.Equal(before, after) {
+		t.Fatalf("the sinks went from %v rows to %v", before, after)
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -32,6 +33,10 @@ type sample struct {
 	P99  float64 `json:"p99,omitzero"`
 }
 
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+
 func mebibytes(bytes uint64) float64 { return math.Round(float64(bytes) / (1 << 20)) }
 
 // take is told whether the sink's bytes are among those that the process wrote to files.
@@ -39,7 +44,7 @@ func (s *sample) take(spent meter.Usage, wall time.Duration, sent uint64, inFile
 	if inFiles {
 		spent.Written -= min(sent, spent.Written)
 	}
-	s.Seconds, s.CPU = wall.Round(time.Millisecond).Seconds(), spent.CPU.Round(time.Millisecond).Seconds()
+	s.Seconds, s.CPU = seconds(wall), seconds(spent.CPU)
 	s.Peak, s.ToState, s.ToSink = mebibytes(spent.PeakMemory), mebibytes(spent.Written), mebibytes(sent)
 }
 
@@ -122,7 +127,8 @@ func (f *figures) parts() (parts []string) {
 }
 
 func (f *figures) add(part string, c contender, taken sample) {
-	log.Printf("%s, %s: %+v", part, c, taken)
+	text, _ := json.Marshal(taken) // Numbers always encode.
+	log.Printf("%s, %s: %s", part, c, text)
 	if f.find(part, c) == nil {
 		f.Lines = append(f.Lines, &line{Part: part, Contender: c})
 	}
@@ -132,7 +138,7 @@ func (f *figures) add(part string, c contender, taken sample) {
 
 func (f *figures) addFloor(part string, rows int, work func() error) error {
 	cpu, err := meter.Own(work)
-	f.add(part, floor, sample{Rows: rows, CPU: cpu.Round(time.Millisecond).Seconds()})
+	f.add(part, floor, sample{Rows: rows, CPU: seconds(cpu)})
 	return err
 }
 

@@ -50,5 +50,6 @@ func javaCommand(ctx context.Context, installed, heap, dir string, classes ...st
 	// Compiler threads that ended would take their CPU time with them into the process's.
 	return exec.Command(java, "-Xmx"+heap, "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads", "-XX:-UsePerfData",
 		"-Duser.timezone=UTC", "-Djava.io.tmpdir="+dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
-		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", classPath, classes[0]), nil
+		"--add-opens=java.base/java.util=ALL-UNNAMED", "--add-opens=java.base/java.lang=ALL-UNNAMED", "--add-opens=java.base/java.nio=ALL-UNNAMED",
+		"-cp", classPath, classes[0]), nil
 }

@@ -31,7 +31,7 @@ func (r *race) latency(ctx context.Context) error {
 			}
 			delays, err := timeProbes(ctx, r.shop, e.output.(*redisOutput).client, transactions, r.steadyTime)
 			if err == nil {
-				r.figures.add(partLatency, e.contender, sample{P50: percentile(delays, 50).Seconds() * 1000, P99: percentile(delays, 99).Seconds() * 1000})
+				r.figures.add(partLatency, e.contender, sample{P50: milliseconds(percentile(delays, 50)), P99: milliseconds(percentile(delays, 99))})
 			}
 			return err
 		})

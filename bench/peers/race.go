@@ -201,7 +201,7 @@ func (r *race) load(ctx context.Context, e *entry) (err error) {
 			err = e.settled(ctx)
 		}
 		if err == nil {
-			err = r.note(ctx, e, partLoad, sample{Rows: r.orders, First: first.Seconds()}, from, before, 0)
+			err = r.note(ctx, e, partLoad, sample{Rows: r.orders, First: seconds(first)}, from, before, 0)
 		}
 		return errors.Join(err, e.loaded(ctx))
 	})

@@ -64,6 +64,7 @@ type receiver struct {
 	// open says that part of a write has been emitted.
 	open    bool
 	through time.Time
+	partial bool
 }
 
 // Read implements connectors.Source.
@@ -155,7 +156,7 @@ func (r *receiver) take(ctx context.Context, entry *connectors.Entry, last bool)
 	}
 	ended := h.Cursor != nil && h.Cursor.History != ""
 	if r.at.Serial, r.open = h.Serial, r.at.Exact && h.Cursor == nil; ended {
-		r.through = h.Cursor.Through
+		r.through, r.partial = h.Cursor.Through, h.Cursor.Partial
 	}
 	if r.at.Exact {
 		if batch.Oldest, batch.CaughtUp = entry.At, last && !r.open; !r.open && len(batch.Changes) > 0 {
@@ -176,7 +177,7 @@ func (r *receiver) take(ctx context.Context, entry *connectors.Entry, last bool)
 }
 
 func (r *receiver) emit(batch *connectors.Batch) error {
-	if batch.Through = r.through; !r.at.Exact {
+	if batch.Through, batch.Partial = r.through, r.partial; !r.at.Exact {
 		batch.Mode, batch.CaughtUp = connectors.Copy, false
 	}
 	if !r.open {

@@ -68,7 +68,7 @@ func (c *copier) with(ctx context.Context, s *scan, use func(*session) error) er
 		if err != nil {
 			return err
 		}
-		return use(conn)
+		return connectors.Contained(func() error { return use(conn) })
 	})
 	if err != nil {
 		return fmt.Errorf("copying %s: %w", nameOf(&s.table.Table), err)

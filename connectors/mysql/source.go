@@ -35,7 +35,8 @@ func Open(config Config) *Source {
 	config.SnapshotRangeRows = cmp.Or(config.SnapshotRangeRows, queuedPieces*connectors.BatchChanges)
 	s := &Source{config: config, pool: &pool{}}
 	if config.Commons != nil {
-		s.pool = config.Commons.poolOf(config)
+		// A topology's tasks would end each other's reads under one server_id.
+		s.pool, s.config.ServerID = config.Commons.poolOf(config), 0
 	}
 	if rows := config.SnapshotRowsPerSecond; rows > 0 {
 		s.pace, s.config.SnapshotRangeRows = rate.NewLimiter(rate.Limit(rows), max(rows/10, 1)), min(config.SnapshotRangeRows, rows)

@@ -31,7 +31,9 @@ type record struct {
 	cursor connectors.Cursor
 	// evicted is 0 where the record lacks evictedField.
 	evicted int64
-	shards  int
+	// division is the shardsField, and shards its number. Both are zero for a single writer.
+	division string
+	shards   int
 }
 
 // claimScript takes the record over if its owner and fence are still the ones that were read.
@@ -67,7 +69,9 @@ func (s *Sink) readRecordAt(ctx context.Context, key string) (record, error) {
 	fence, err := strconv.ParseUint(fields["fence"], 10, 64)
 	stored := record{owner: fields["owner"], fence: connectors.Fence(fence), stamp: fields["stamp"]}
 	stored.evicted, _ = strconv.ParseInt(fields[evictedField], 10, 64)
-	stored.shards, _ = strconv.Atoi(fields[shardsField])
+	if _, _ = fmt.Sscan(fields[shardsField], &stored.shards); stored.shards > 0 {
+		stored.division = fields[shardsField]
+	}
 	if errors.Join(err, json.Unmarshal([]byte(fields["cursor"]), &stored.cursor)) != nil || stored.stamp == "" {
 		return record{}, &connectors.SetupError{
 			Cause:  fmt.Sprintf("the key %q in %s is not a record that millrace wrote", key, s.server()),

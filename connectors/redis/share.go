@@ -1,13 +1,13 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -16,10 +16,11 @@ import (
 )
 
 // Shards that share a sink have a record each. The sink's own then has no cursor, and says who owns the keys, how many
-// shards there are, and the highest of their fences. A claim for another number removes the shards' records in one step,
+// shards there are, and the highest of their fences. A claim for another division removes the shards' records in one step,
 // which shuts all their writers out.
 
-// shardsField of the sink's record is 0 or missing for a single writer.
+// shardsField of the sink's record is 0 or missing for a single writer. Otherwise it has their number, and then
+// the place in the key that decides and its collation.
 const shardsField = "shards"
 
 var _ connectors.Shareable = (*Sink)(nil)
@@ -31,6 +32,7 @@ func (s *Sink) CanShare() bool { return s.mode != cluster }
 func (s *Sink) Share(share connectors.Share) {
 	s.share, s.recordKey = &share, s.shardKey(share.Index, share.Count)
 	deciding := slices.Index(s.layout.Key, share.Column)
+	s.division = fmt.Sprint(share.Count, " by ", deciding, " ", s.layout.Columns[share.Column].Type.Collation)
 	s.deciding = regexp.MustCompile("^" + s.keys.template.capturing(deciding, s.keys.valuesOf) + "$")
 }
 
@@ -96,7 +98,7 @@ return 1`)
 // claimShare is a turn of Claim where either side has shards. It returns the writer's record once it holds that.
 func (s *Sink) claimShare(ctx context.Context, whole record, fence connectors.Fence) (*record, error) {
 	keys, own := []string{s.sinkKey, s.recordKey}, record{}
-	if whole.shards == s.shards() && whole.owner == s.layout.Owner {
+	if whole.division == s.division && whole.owner == s.layout.Owner {
 		var err error
 		if own, err = s.readRecord(ctx); err != nil {
 			return nil, err
@@ -113,8 +115,8 @@ func (s *Sink) claimShare(ctx context.Context, whole record, fence connectors.Fe
 	if _, err := s.checkMode(ctx); err != nil {
 		return nil, err
 	}
-	return nil, s.classify(claimShareScript.Run(ctx, s.client, keys, whole.owner, uint64(whole.fence), strconv.Itoa(whole.shards), uint64(own.fence),
-		s.layout.Owner, uint64(max(whole.fence, fence)), s.shards(), uint64(fence), rand.Text()).Err())
+	return nil, s.classify(claimShareScript.Run(ctx, s.client, keys, whole.owner, uint64(whole.fence), cmp.Or(whole.division, "0"), uint64(own.fence),
+		s.layout.Owner, uint64(max(whole.fence, fence)), cmp.Or(s.division, "0"), uint64(fence), rand.Text()).Err())
 }
 
 // eraseRecords removes the writer's record, and after the last shard's the sink's.

@@ -48,6 +48,13 @@ func TestShardsShareASinkAndANewNumberShutsTheOldOut(t *testing.T) {
 	wantShutOut(even, 5, 10)
 	third.apply(0, 1)
 
+	layout := itemLayout
+	layout.Columns = []row.Column{{Name: "id", Type: row.Type{Kind: row.Text, Collation: "utf8mb4_bin"}}, layout.Columns[1]}
+	otherwise := openTester(t, config, layout)
+	otherwise.Share(connectors.Share{Count: 3})
+	must(otherwise.Claim(ctx, 21))
+	wantShutOut(third, 1, 20)
+
 	equal(t, "the cursor of one writer again", epoch(0), must(single.Claim(ctx, 30)))
 	wantShutOut(third, 1, 20)
 	equal(t, "a row", "first", single.scan()["item:0"]["name"])

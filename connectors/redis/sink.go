@@ -43,6 +43,7 @@ type Sink struct {
 	// share is nil for a single writer. deciding captures the part of a key that says whose it is.
 	share    *connectors.Share
 	deciding *regexp.Regexp
+	division string
 
 	// held is the record as this writer last read or wrote it. Only Claim and Apply use it.
 	held record

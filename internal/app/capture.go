@@ -12,12 +12,12 @@ import (
 )
 
 func (r *Runner) prepareCapture(s *slot) error {
-	log, err := journal.Open(r.crew.binlogOf(s.duty.server.Addr))
+	log, err := journal.Open(r.crew.binlogOf(s.duty.accounts[0].Addr))
 	if err != nil {
 		return err
 	}
 	s.capture = &capture.Task{
-		Source: mysql.Open(*s.duty.server), Journal: log, Name: s.duty.server.Addr, Log: s.log,
+		Journal: log, Name: s.duty.accounts[0].Addr, Log: s.log,
 		Confirm: func(ctx context.Context) error {
 			err := r.crew.member.Confirm(ctx, s.id)
 			if err == nil {
@@ -26,6 +26,9 @@ func (r *Runner) prepareCapture(s *slot) error {
 			}
 			return err
 		},
+	}
+	for _, account := range s.duty.accounts {
+		s.capture.Sources = append(s.capture.Sources, mysql.Open(account))
 	}
 	return nil
 }
@@ -50,5 +53,9 @@ func (s *slot) describeCapture(report *status.Report) {
 }
 
 func (s *slot) closeCapture() error {
-	return errors.Join(s.capture.Source.(*mysql.Source).Close(), s.capture.Journal.Close())
+	err := s.capture.Journal.Close()
+	for _, source := range s.capture.Sources {
+		err = errors.Join(err, source.(*mysql.Source).Close())
+	}
+	return err
 }

@@ -25,8 +25,8 @@ type duty struct {
 	// task is empty outside a fleet.
 	task   string
 	shards int
-	// server is what a capture reads.
-	server *mysql.Config
+	// accounts are those that the topologies have on the server of a capture.
+	accounts []mysql.Config
 }
 
 func taskID(topology, task string) string {
@@ -79,23 +79,26 @@ func readBundle(bundle client.Bundle, digest, role string) (read reading) {
 	return read
 }
 
-// capturesOf gives each server one capture, with the account of the first topology that reads it. That is held to a
-// zone if all its readers are.
+// capturesOf gives each server one capture. That is held to a zone if all its readers are.
 func capturesOf(readings []reading) (duties []duty) {
 	captures := map[string]*duty{}
 	for _, read := range readings {
 		for _, s := range read.servers {
 			name := "capture-" + serverName(s.config.Addr)
-			if known := captures[name]; known != nil {
-				if known.Zone != read.zone {
-					known.Zone = ""
-				}
-				continue
+			d := captures[name]
+			if d == nil {
+				d = &duty{Task: fleet.Task{ID: taskID(name, status.MainTask), Zone: read.zone, Memory: captureMemory}, Bundle: client.Bundle{Name: name}, task: status.MainTask, shards: 1}
+				captures[name] = d
 			}
-			account := mysql.Config{Addr: s.config.Addr, User: s.config.User, Password: s.config.Password, TLS: s.config.TLS, Timeout: s.config.Timeout}
-			captures[name] = &duty{
-				Task: fleet.Task{ID: taskID(name, status.MainTask), Zone: read.zone, Memory: captureMemory}, Bundle: client.Bundle{Name: name},
-				digest: digestOf([]any{account.User, account.Password, account.TLS}), task: status.MainTask, shards: 1, server: &account,
+			if d.Zone != read.zone {
+				d.Zone = ""
+			}
+			same := func(c mysql.Config) bool {
+				return c.User == s.config.User && c.Password == s.config.Password && c.TLS == s.config.TLS
+			}
+			if c := s.config; !slices.ContainsFunc(d.accounts, same) {
+				d.accounts = append(d.accounts, mysql.Config{Addr: c.Addr, User: c.User, Password: c.Password, TLS: c.TLS, Timeout: c.Timeout})
+				d.digest = digestOf([]any{d.digest, c.User, c.Password, c.TLS})
 			}
 		}
 	}

@@ -70,11 +70,14 @@ func (j *Job) takePart() (err error) {
 			j.sources[table.Source].(*kafka.Source).Deal(shard, shards)
 		}
 	}
-	freshness := map[string]time.Duration{}
+	all := map[string]pipeline.Sink{}
 	var own []pipeline.Sink
 	for _, sink := range j.Sinks {
-		freshness[sink.Name] = sink.Freshness
 		way, writes := j.Part.Sinks[sink.Name]
+		if way.Split != nil || slices.ContainsFunc(j.Exchanges, func(x planner.Exchange) bool { return slices.Contains(x.Sinks, sink.Name) }) {
+			sink.MaxDelete = limitOfOne(sink.MaxDelete, shards, way.Split == nil)
+		}
+		all[sink.Name] = sink
 		if sink.View = way.View; !writes {
 			err = errors.Join(err, sink.Sink.Close())
 			continue
@@ -85,12 +88,25 @@ func (j *Job) takePart() (err error) {
 	}
 	j.Sinks = own
 	for _, x := range j.Exchanges {
-		err = errors.Join(err, j.openExchange(x, shard, freshness))
+		err = errors.Join(err, j.openExchange(x, shard, all))
 	}
 	return err
 }
 
-func (j *Job) openExchange(x planner.Exchange, shard int, freshness map[string]time.Duration) error {
+// limitOfOne is a shard's part of a sink's max_delete, since each shard's deletes come by themselves. With amongAll,
+// they are set against the rows of all shards.
+func limitOfOne(limit *reconcile.DeleteLimit, shards int, amongAll bool) *reconcile.DeleteLimit {
+	if limit == nil || limit.Share >= 1 {
+		return nil
+	}
+	part := reconcile.DeleteLimit{Rows: limit.Rows / int64(shards), Share: limit.Share}
+	if amongAll {
+		part.Share /= float64(shards)
+	}
+	return &part
+}
+
+func (j *Job) openExchange(x planner.Exchange, shard int, sinks map[string]pipeline.Sink) error {
 	crew, shards := j.resources.crew, j.Topology.Placement.Shards
 	config := journal.Config{Cluster: crew.Kafka, Topic: crew.exchangePrefix(j.Topology.Name) + x.ID, Partitions: shards}
 	j.topics[config.Topic] = true
@@ -107,9 +123,13 @@ func (j *Job) openExchange(x planner.Exchange, shard int, freshness map[string]t
 			j.sources[name], j.receivers = exchange.NewSource(log), append(j.receivers, name)
 			continue
 		}
-		sender := pipeline.Sink{Name: x.Name, View: x.View, Exchange: true, Freshness: freshness[x.Sinks[0]]}
-		for _, sink := range x.Sinks {
-			sender.Freshness = min(sender.Freshness, freshness[sink])
+		sender := pipeline.Sink{Name: x.Name, View: x.View, Exchange: true, Freshness: sinks[x.Sinks[0]].Freshness}
+		for _, name := range x.Sinks {
+			sender.Freshness = min(sender.Freshness, sinks[name].Freshness)
+			// Past it the sender gives all its rows again, which the main task knows for a new copy.
+			if limit := sinks[name].MaxDelete; limit != nil && (sender.MaxDelete == nil || limit.Rows < sender.MaxDelete.Rows) {
+				sender.MaxDelete = limit
+			}
 		}
 		sender.Target = reconcile.Target{Sink: exchange.NewSink(log), Layout: connectors.Layout{Columns: x.View.Columns, Comparable: true}}
 		j.senders = append(j.senders, sender)
@@ -161,9 +181,11 @@ func (r *Runner) watchTables(ctx context.Context, s *slot) {
 		watchers.Go(func() {
 			for ctx.Err() == nil {
 				// The tasks that read it report its errors.
-				_ = database.Read(ctx, connectors.ReadRequest{
-					Emit:    func(*connectors.Batch) error { return ctx.Err() },
-					Altered: func(ctx context.Context) error { return r.review(ctx, s, s.job) },
+				_ = connectors.Contained(func() error {
+					return database.Read(ctx, connectors.ReadRequest{
+						Emit:    func(*connectors.Batch) error { return ctx.Err() },
+						Altered: func(ctx context.Context) error { return r.review(ctx, s, s.job) },
+					})
 				})
 				select {
 				case <-time.After(ddlGrace):

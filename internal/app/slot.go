@@ -157,7 +157,7 @@ func (r *Runner) runSlot(s *slot) error {
 	var parts []func() error
 	add := func(open, run func() error) {
 		parts = append(parts, func() error {
-			if err := open(); err != nil {
+			if err := connectors.Contained(open); err != nil {
 				defer s.stop()
 				if s.life.Err() != nil {
 					return nil

@@ -21,6 +21,7 @@ import (
 	"millrace/internal/app/api"
 	"millrace/internal/status"
 	"millrace/workers/fleet"
+	"millrace/workers/pipeline"
 )
 
 const (
@@ -28,6 +29,7 @@ const (
 	idleCheckpoints = 20
 	// lastCheckpointTime bounds the one before a task moves. Without it the next owner only has more to do.
 	lastCheckpointTime = 10 * time.Minute
+	originLook         = 100 * time.Millisecond
 	// unusedFor is how long a worker keeps the folder of a task that it does not have.
 	unusedFor = time.Hour
 )
@@ -36,6 +38,8 @@ const (
 type tenure struct {
 	lease   *fleet.Lease
 	streams map[string]fleet.Stream
+	// read names those of them that this task reads.
+	read []string
 
 	// saving guards the lease, and the task's counts at the last checkpoint.
 	saving         sync.Mutex
@@ -68,6 +72,7 @@ func (r *Runner) takeOver(ctx context.Context, s *slot, job *Job) (*tenure, erro
 	if t.streams, err = job.carryStreams(ctx, lease, s.resnapshot); err != nil {
 		return nil, err
 	}
+	t.read = slices.DeleteFunc(slices.Collect(maps.Keys(t.streams)), func(source string) bool { return len(pipeline.Reads(job.plan, source)) == 0 })
 	began := time.Now()
 	downloaded, err := lease.Restore(ctx, s.stateDir())
 	if downloaded > 0 {
@@ -119,6 +124,11 @@ func (t *tenure) origins() map[string]connectors.Position {
 		origins[source] = stream.Origin
 	}
 	return origins
+}
+
+// placed reports whether each stream that the task reads has an origin among these.
+func (t *tenure) placed(origins map[string]connectors.Position) bool {
+	return !slices.ContainsFunc(t.read, func(source string) bool { return origins[source] == "" })
 }
 
 // checkpoint makes one unless due, which is told whether more than positions has changed, says otherwise.
@@ -186,26 +196,39 @@ func (r *Runner) runTask(ctx context.Context, s *slot) error {
 // keepCheckpoints returns once ctx ends, or the task has a later owner.
 func (r *Runner) keepCheckpoints(ctx context.Context, s *slot) error {
 	every, tidied := r.crew.CheckpointEvery, s.duty.task != status.MainTask
-	for pause := rand.N(every); ; pause = every {
+	placed := s.tenure.placed(s.tenure.origins())
+	for next := time.Now().Add(rand.N(every)); ; {
+		pause := time.Until(next)
+		if !placed {
+			pause = min(pause, originLook)
+		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return nil
 		}
+		// Where a stream began is saved at once, as a successor's `latest` would be later.
+		if !placed && s.tenure.placed(s.task.Origins()) {
+			placed = true
+		} else if time.Now().Before(next) {
+			continue
+		}
+		next = time.Now().Add(every)
 		err := s.checkpoint(ctx, func(edited bool) bool { return edited || time.Since(s.tenure.last.Load().At) > idleCheckpoints*every })
 		if errors.As(err, new(*connectors.FencedError)) {
 			return err
 		}
 		if err == nil && !tidied && s.task.Report().State == status.Live {
 			tasks := status.TasksOf(s.duty.shards)
-			tidied = r.crew.forget(ctx, s.name, func(task string) bool { return !slices.Contains(tasks, task) }, s.job.topics) == nil
+			tidied = r.crew.forget(ctx, s, func(task string) bool { return !slices.Contains(tasks, task) }, s.job.topics) == nil
 		}
 	}
 }
 
-// forget deletes the checkpoints of some of a topology's tasks, and its exchanges but for some topics.
-func (c *crew) forget(ctx context.Context, topology string, gone func(task string) bool, keep map[string]bool) error {
-	return errors.Join(c.shelf.Forget(ctx, topology, gone), journal.DropOthers(ctx, c.Kafka, c.exchangePrefix(topology), keep))
+// forget deletes the checkpoints of some of a topology's tasks, and its exchanges but for some topics. Should a
+// later version's topic go with those, its shards fill it again.
+func (c *crew) forget(ctx context.Context, s *slot, gone func(task string) bool, keep map[string]bool) error {
+	return errors.Join(s.tenure.lease.Forget(ctx, gone), journal.DropOthers(ctx, c.Kafka, c.exchangePrefix(s.name), keep))
 }
 
 var (
@@ -241,7 +264,7 @@ func (f *follower) handOver(s *slot) {
 	if !applied && s.task.Removed("") {
 		ctx, cancel := context.WithTimeout(f.life, lastCheckpointTime)
 		defer cancel()
-		err = errors.Join(err, f.crew.forget(ctx, s.name, func(task string) bool { return task == s.duty.task }, nil))
+		err = errors.Join(err, f.crew.forget(ctx, s, func(task string) bool { return task == s.duty.task }, nil))
 	}
 	if err != nil {
 		s.log.Warn("cannot delete its state", "error", err)

@@ -146,7 +146,13 @@ func (s *store) takesShares() bool {
 }
 
 func (d *Division) cut(j *laidJoin, into *store, partial bool) *exchange {
-	if d.cuts[j.Join] == nil {
+	// Two views may have one join, and so one topic.
+	same := func(x *exchange) bool {
+		return x.join.id == j.id && x.partial == partial && (!partial || x.into.id == into.id)
+	}
+	if at := slices.IndexFunc(d.exchanges, same); at >= 0 {
+		d.cuts[j.Join] = d.exchanges[at]
+	} else if d.cuts[j.Join] == nil {
 		name := exchangePrefix + j.Name
 		if d.named[j.Name]++; d.named[j.Name] > 1 {
 			name += fmt.Sprint("#", d.named[j.Name])

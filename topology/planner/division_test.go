@@ -71,3 +71,34 @@ func BenchmarkDividingAShardedTable(b *testing.B) {
 		})
 	}
 }
+
+func divide(t *testing.T, text string, tables []row.Table, shared bool) *Division {
+	result, err := planOver(text, tables)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var outputs []Output
+	for _, sink := range result.Sinks {
+		outputs = append(outputs, Output{Sink: sink.Name, View: sink.View, Key: sink.View.Key, Keyed: true, Shared: shared})
+	}
+	return result.Divide(outputs, 4)
+}
+
+func TestViewsOfOneJoinShareAnExchange(t *testing.T) {
+	const join = "SELECT o.order_id, c.name AS %s FROM shop.orders o JOIN shop.customers c USING (customer_id)"
+	text := fmt.Sprintf("views:\n  a: "+join+"\n  b: "+join+"\nsinks:\n  a: {from: a, to: lake, table: d.a}\n  b: {from: b, to: lake, table: d.b}\n", "one", "other")
+	if main := divide(t, text, shop(), false).Main(); len(main.Exchanges) != 1 || len(main.Exchanges[0].Sinks) != 2 || len(main.Plan.Tables) != 4 {
+		t.Errorf("got the exchanges %+v, and %d tables", main.Exchanges, len(main.Plan.Tables))
+	}
+}
+
+func TestAUnionOfTwoCollationsIsRegrouped(t *testing.T) {
+	for collation, shared := range map[string]bool{"utf8mb4_0900_ai_ci": true, "utf8mb4_bin": false} {
+		codes := shop()[2]
+		codes.Name, codes.Columns[0].Type.Collation = "codes", collation
+		d := divide(t, "SELECT code, COUNT(*) AS n FROM (SELECT code FROM shop.coupons UNION ALL SELECT code FROM shop.codes) u GROUP BY code", append(shop(), codes), true)
+		if got := len(d.Shard(0).Sinks) == 1; got != shared {
+			t.Errorf("%s: %+v", collation, d.Describe())
+		}
+	}
+}

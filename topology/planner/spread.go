@@ -66,7 +66,12 @@ func (s *spreading) prove(of *store) spread {
 		if other.manner != fed.manner {
 			return spread{manner: tangled}
 		}
-		fed.by = slices.DeleteFunc(fed.by, func(field int) bool { return !slices.Contains(other.by, field) })
+		// Text of two collations is not hashed alike.
+		hash := func(j *laidJoin, field int) string { return selfKey(expr.Column(0, j.Select[field].Type)).String() }
+		fed.by = slices.DeleteFunc(fed.by, func(field int) bool {
+			return !slices.Contains(other.by, field) || hash(feed, field) != hash(of.feeds[0], field)
+		})
+		fed.settles = fed.by
 	}
 	switch d := of.derived; {
 	case fed.manner != divided:

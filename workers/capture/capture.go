@@ -18,7 +18,8 @@ const freshness = 30 * time.Second
 
 // Task is the capture of one server. It keeps no state but the journal.
 type Task struct {
-	Source  connectors.Capturer
+	// Sources reach it by different accounts. After a failure the next is tried, so that no one topology's stops all.
+	Sources []connectors.Capturer
 	Journal connectors.Journal
 	// Name is the source's in status.
 	Name string
@@ -38,8 +39,8 @@ func (t *Task) Run(ctx context.Context) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 5*time.Second
 	// A worker that has been replaced must not take the journal back.
-	for t.Confirm(ctx) == nil {
-		err := t.Source.Capture(ctx, t.Journal, func(batch *connectors.Batch) {
+	for turn := 0; t.Confirm(ctx) == nil; turn++ {
+		err := t.Sources[turn%len(t.Sources)].Capture(ctx, t.Journal, func(batch *connectors.Batch) {
 			pauses.Reset()
 			t.note(batch)
 		})

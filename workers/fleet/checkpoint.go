@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,15 +16,10 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 	"golang.org/x/sync/errgroup"
 )
 
 const transfers = 4
-
-// opaque spares the store a guess at the content, and bounds the memory of an upload.
-var opaque = &blob.WriterOptions{ContentType: "application/octet-stream", BufferSize: 5 << 20, MaxConcurrency: 1}
 
 // file is one of a state folder's. While its identity stays the same, so does its content.
 type file struct {
@@ -91,9 +87,9 @@ func (l *Lease) download(ctx context.Context, f file, dir string) error {
 		return err
 	}
 	key := l.shelf.key(l.topology, files, f.Object)
-	failure := l.shelf.bucket.Download(ctx, key, io.MultiWriter(out, sum), nil)
+	failure := l.shelf.bucket.get(ctx, key, io.MultiWriter(out, sum))
 	switch err = errors.Join(out.Sync(), out.Close()); {
-	case gcerrors.Code(failure) == gcerrors.NotFound:
+	case errors.Is(failure, fs.ErrNotExist):
 		return l.damaged(key + " is missing")
 	case failure != nil:
 		return l.shelf.explain(failure)
@@ -129,7 +125,7 @@ func (l *Lease) Save(ctx context.Context, dir string, streams map[string]Stream)
 	}
 	text, _ := json.Marshal(next) // Strings, numbers and the time of day always encode.
 	l.own.serial++
-	if err := l.shelf.bucket.WriteAll(ctx, l.shelf.key(l.topology, manifests, l.own.String()), text, opaque); err != nil {
+	if err := l.shelf.bucket.put(ctx, l.shelf.key(l.topology, manifests, l.own.String()), bytes.NewReader(text)); err != nil {
 		return Saved{}, l.shelf.explain(err)
 	}
 	l.last, l.lastBy = next, l.own.fence
@@ -160,7 +156,7 @@ func (l *Lease) uploadNew(ctx context.Context, dir string, wanted []file) (uploa
 			}
 			defer in.Close()
 			sum := crc32.NewIEEE()
-			err = l.shelf.bucket.Upload(ctx, l.shelf.key(l.topology, files, f.Object), io.TeeReader(in, sum), opaque)
+			err = l.shelf.bucket.put(ctx, l.shelf.key(l.topology, files, f.Object), io.TeeReader(in, sum))
 			f.CRC32 = sum.Sum32()
 			return l.shelf.explain(err)
 		})

@@ -181,3 +181,21 @@ func TestStoredCheckpointsOpen(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOwnerForgetsNothingOfALaterOne(t *testing.T) {
+	shelf := shelfIn(t, t.TempDir())
+	stale, added := take(t, shelf, "main", t.TempDir()), take(t, shelf, "shard-3", t.TempDir())
+	added.write("1.sst", "kept")
+	added.save(4)
+	must(t, stale.Forget(t.Context(), func(task string) bool { return task != "main" }))
+	take(t, shelf, "shard-3", t.TempDir()).want(map[string]string{"1.sst": "kept"})
+}
+
+func TestAFolderThatCannotBeReadIsNotAnEmptyOne(t *testing.T) {
+	store := t.TempDir()
+	must(t, os.MkdirAll(filepath.Join(store, "fleet", "shop"), 0o700))
+	must(t, os.WriteFile(filepath.Join(store, "fleet", "shop", manifests), nil, 0o600))
+	if _, err := tryTake(t, shelfIn(t, store), "main", t.TempDir()); !connectors.IsRetry(err) {
+		t.Errorf("got %v", err)
+	}
+}

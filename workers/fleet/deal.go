@@ -17,6 +17,8 @@ type Task struct {
 	Family string
 	Zone   string
 	Memory int64
+	// grown says that the last change to the tasks raised its Memory.
+	grown bool
 }
 
 // facts are what a member tells the leader. Workers of different releases exchange them, and shares, as JSON.
@@ -27,6 +29,8 @@ type facts struct {
 	// Held are the tasks that it has not stopped yet, and Generation is when it was last given any.
 	Held       []string `json:"held,omitempty"`
 	Generation int64    `json:"generation"`
+	// Leaving are those of them that it was not given then.
+	Leaving []string `json:"leaving,omitempty"`
 	// Unknown are those that it was given and that its catalog does not have.
 	Unknown []string `json:"unknown,omitempty"`
 }
@@ -68,26 +72,27 @@ func deal(tasks []Task, members map[string]facts) (shares map[string]share, unpl
 		hands, shares[id] = append(hands, h), share{}
 		for _, task := range h.Held {
 			// The other was dropped from the group, and has woken up.
-			if other := holders[task]; other == nil || other.Generation < h.Generation {
+			other := holders[task]
+			if other == nil || cmp.Or(first(slices.Contains(h.Leaving, task), slices.Contains(other.Leaving, task)), cmp.Compare(h.Generation, other.Generation)) > 0 {
 				holders[task] = h
 			}
 		}
 	}
 	tasks = slices.Clone(tasks)
-	// What has no worker is placed first, and of that what is hardest to place.
+	// What has no worker is placed first, and of that what is hardest to place. What has grown pushes nothing out.
 	slices.SortFunc(tasks, func(a, b Task) int {
-		return cmp.Or(first(holders[a.ID] == nil, holders[b.ID] == nil), first(a.Zone != "", b.Zone != ""),
+		return cmp.Or(first(holders[a.ID] == nil, holders[b.ID] == nil), first(!a.grown, !b.grown), first(a.Zone != "", b.Zone != ""),
 			cmp.Compare(b.Memory, a.Memory), first(a.Family != "", b.Family != ""), cmp.Compare(a.ID, b.ID))
 	})
 	for _, task := range tasks {
-		if holder := holders[task.ID]; holder != nil {
+		if holder := holders[task.ID]; holder != nil && !task.grown {
 			holder.count(task, 1)
 		}
 	}
 	give := func(h *hand, task string) { shares[h.id] = share{append(shares[h.id].Tasks, task)} }
 	for _, task := range tasks {
 		holder := holders[task.ID]
-		if delete(holders, task.ID); holder != nil {
+		if delete(holders, task.ID); holder != nil && !task.grown {
 			holder.count(task, -1)
 		}
 		best := choose(hands, holder, task)

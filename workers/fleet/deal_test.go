@@ -114,3 +114,21 @@ func TestAWokenWorkerLosesWhatItsSuccessorHasAndKeepsWhatTheLeaderDoesNotKnow(t 
 		t.Error(diff, unplaced)
 	}
 }
+
+func TestATaskThatGrowsPushesNoOtherOut(t *testing.T) {
+	member := NewMember(nil, "", "", 0, nil)
+	member.Offer([]Task{{ID: "a", Memory: 600}, {ID: "b", Memory: 300}})
+	member.Offer([]Task{{ID: "a", Memory: 600}, {ID: "b", Memory: 500}})
+	members := map[string]facts{"only": {Memory: 1024, Held: []string{"a", "b"}}}
+	if unplaced, _ := settle(t, member.tasks, members); unplaced["b"] == "" || !slices.Equal(members["only"].Held, []string{"a"}) {
+		t.Errorf("it has %v, and %v are unplaced", members["only"].Held, unplaced)
+	}
+}
+
+func TestAWorkerThatIsStillStoppingALostTaskDoesNotGetItBack(t *testing.T) {
+	held := []string{"a"}
+	shares, _ := deal([]Task{{ID: "a", Memory: 1}}, map[string]facts{"first": {Memory: 9, Held: held, Leaving: held}, "second": {Memory: 9, Held: held}})
+	if !slices.Equal(shares["second"].Tasks, held) {
+		t.Errorf("got %v", shares)
+	}
+}

@@ -1,14 +1,15 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
-
-	"gocloud.dev/gcerrors"
 
 	"millrace/connectors"
 )
@@ -70,7 +71,7 @@ func (s *Shelf) Take(ctx context.Context, claim Claim) (*Lease, error) {
 	if len(earlier) > 0 {
 		fence = max(fence, earlier[len(earlier)-1].fence+1)
 	}
-	if err := s.bucket.WriteAll(ctx, s.key(claim.Topology, owners, label{claim.Task, fence, claim.Version}.String()), nil, opaque); err != nil {
+	if err := s.bucket.put(ctx, s.key(claim.Topology, owners, label{claim.Task, fence, claim.Version}.String()), bytes.NewReader(nil)); err != nil {
 		return nil, s.explain(err)
 	}
 	if err := claim.Confirm(ctx); err != nil {
@@ -96,15 +97,15 @@ func (l *Lease) readManifests(ctx context.Context) error {
 	}
 	for _, task := range slices.Sorted(maps.Keys(latest)) {
 		key := l.shelf.key(l.topology, manifests, latest[task].String())
-		text, err := l.shelf.bucket.ReadAll(ctx, key)
-		if gcerrors.Code(err) == gcerrors.NotFound {
+		var text bytes.Buffer
+		if err := l.shelf.bucket.get(ctx, key, &text); errors.Is(err, fs.ErrNotExist) {
 			// Its owner has written a later one.
 			return l.readManifests(ctx)
 		} else if err != nil {
 			return l.shelf.explain(err)
 		}
 		var m manifest
-		if err := json.Unmarshal(text, &m); m.Version > manifestVersion {
+		if err := json.Unmarshal(text.Bytes(), &m); m.Version > manifestVersion {
 			return fmt.Errorf("the checkpoint %s has format %d and this millrace reads format %d; use the release that wrote it, or a later one", key, m.Version, manifestVersion)
 		} else if err != nil || m.Version != manifestVersion {
 			return l.damaged(key + " is not a manifest")
@@ -142,4 +143,19 @@ func (l *Lease) checkOwner(ctx context.Context) ([]label, error) {
 		return nil, &connectors.FencedError{By: l.own.fence}
 	}
 	return labels, err
+}
+
+// Forget deletes the checkpoints of some of the topology's tasks, but none that an owner later than this one has made.
+func (l *Lease) Forget(ctx context.Context, gone func(task string) bool) error {
+	s, topology := l.shelf, l.topology
+	for _, kind := range []string{manifests, files, owners} {
+		labels, err := s.list(ctx, topology, kind)
+		if err == nil {
+			err = s.remove(ctx, topology, kind, labels, func(found label) bool { return gone(found.task) && found.fence <= l.own.fence })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -63,9 +63,16 @@ func signal(to chan struct{}) {
 func (m *Member) Offer(tasks []Task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.tasks == nil || !slices.Equal(tasks, m.tasks) {
+	if m.tasks == nil || !slices.EqualFunc(tasks, m.tasks, func(a, b Task) bool { b.grown = false; return a == b }) {
+		had := map[string]int64{}
+		for _, task := range m.tasks {
+			had[task.ID] = task.Memory
+		}
 		m.stale = m.stale || m.unplaced != nil || len(m.facts.Unknown) > 0
 		m.tasks, m.facts.Unknown = append([]Task{}, tasks...), nil
+		for i, task := range tasks {
+			m.tasks[i].grown = had[task.ID] > 0 && task.Memory > had[task.ID]
+		}
 		signal(m.wake)
 	}
 }
@@ -216,6 +223,7 @@ func (m *Member) join(ctx context.Context, tasks []Task, said []byte) error {
 		m.given[task] = true
 	}
 	m.facts.Held = slices.Compact(slices.Sorted(slices.Values(append(m.facts.Held, own.Tasks...))))
+	m.facts.Leaving = slices.DeleteFunc(slices.Clone(m.facts.Held), func(task string) bool { return m.given[task] })
 	signal(m.dealt)
 	return nil
 }

@@ -5,17 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gocloud.dev/blob"
-	"gocloud.dev/blob/fileblob"
-	_ "gocloud.dev/blob/s3blob" // Lets blob.OpenBucket open s3://.
-	"gocloud.dev/gcerrors"
 
 	"millrace/connectors"
 )
@@ -30,7 +27,7 @@ import (
 // manifest without them, and then has seen no later owner. So one that was frozen deletes nothing that its successor
 // needs, provided that a listing shows every write that has ended.
 type Shelf struct {
-	bucket *blob.Bucket
+	bucket bucket
 	// place is for people.
 	place, prefix string
 }
@@ -51,14 +48,15 @@ func OpenShelf(ctx context.Context, place, fleet string) (_ *Shelf, err error) {
 	address, options, _ := strings.Cut(place, "?")
 	switch scheme, rest, isURL := strings.Cut(address, "://"); {
 	case !isURL:
-		s.place = place
-		s.bucket, err = fileblob.OpenBucket(place, &fileblob.Options{CreateDir: true, DirFileMode: 0o700, NoTempDir: true, Metadata: fileblob.MetadataDontWrite})
+		s.place, s.bucket = place, folder(place)
+		err = os.MkdirAll(place, 0o700)
 	case scheme != "s3" || strings.Contains(rest, "@"):
 		return nil, errors.New("give a folder, or s3://BUCKET/PREFIX with the keys in the AWS_ variables")
 	default:
-		bucket, prefix, _ := strings.Cut(rest, "/")
-		s.place, s.prefix = address, path.Join(prefix, fleet)
-		s.bucket, err = blob.OpenBucket(ctx, "s3://"+bucket+"?"+options+"&"+plainChecksums)
+		name, prefix, _ := strings.Cut(rest, "/")
+		var opened s3
+		opened.Bucket, err = blob.OpenBucket(ctx, "s3://"+name+"?"+options+"&"+plainChecksums)
+		s.place, s.prefix, s.bucket = address, path.Join(prefix, fleet), opened
 	}
 	return s, err
 }
@@ -103,22 +101,17 @@ func (s *Shelf) key(topology, kind, name string) string {
 
 // list returns a topology's objects of one kind, the latest last.
 func (s *Shelf) list(ctx context.Context, topology, kind string) (labels []label, _ error) {
-	objects := s.bucket.List(&blob.ListOptions{Prefix: s.key(topology, kind, "")})
-	for {
-		object, err := objects.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			slices.SortFunc(labels, label.compare)
-			return labels, nil
-		} else if errors.Is(err, fs.ErrNotExist) {
-			// Another task has deleted a file while its folder was being read.
-			return s.list(ctx, topology, kind)
-		} else if err != nil {
-			return nil, s.explain(err)
-		}
-		if l, ok := parseLabel(path.Base(object.Key)); ok {
+	names, err := s.bucket.names(ctx, s.key(topology, kind, ""))
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	for _, name := range names {
+		if l, ok := parseLabel(name); ok {
 			labels = append(labels, l)
 		}
 	}
+	slices.SortFunc(labels, label.compare)
+	return labels, nil
 }
 
 func (s *Shelf) remove(ctx context.Context, topology, kind string, labels []label, doomed func(label) bool) error {
@@ -126,22 +119,8 @@ func (s *Shelf) remove(ctx context.Context, topology, kind string, labels []labe
 		if !doomed(l) {
 			continue
 		}
-		if err := s.bucket.Delete(ctx, s.key(topology, kind, l.String())); err != nil && gcerrors.Code(err) != gcerrors.NotFound && !errors.Is(err, fs.ErrNotExist) {
+		if err := s.bucket.remove(ctx, s.key(topology, kind, l.String())); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return s.explain(err)
-		}
-	}
-	return nil
-}
-
-// Forget deletes the checkpoints of some of a topology's tasks.
-func (s *Shelf) Forget(ctx context.Context, topology string, gone func(task string) bool) error {
-	for _, kind := range []string{manifests, files, owners} {
-		labels, err := s.list(ctx, topology, kind)
-		if err == nil {
-			err = s.remove(ctx, topology, kind, labels, func(l label) bool { return gone(l.task) })
-		}
-		if err != nil {
-			return err
 		}
 	}
 	return nil

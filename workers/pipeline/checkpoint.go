@@ -185,6 +185,7 @@ func (t *Task) checkpoint() ([]byte, error) {
 // cursorNow names a sink's view as it is after the current epoch, but for the Plan.
 func (t *Task) cursorNow(box *outbox) connectors.Cursor {
 	cursor := connectors.Cursor{History: t.epochs.history, Epoch: t.epochs.current, Positions: map[string]connectors.Position{}}
+	cursor.Partial = box.Exchange && box.partial()
 	for i, f := range box.feeds {
 		cursor.Positions[f.name] = f.mark.Position
 		if i == 0 || f.mark.Through.Before(cursor.Through) {

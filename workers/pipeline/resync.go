@@ -61,7 +61,7 @@ func (t *Task) freeze(box *outbox, found connectors.Cursor) (frozen frozenView, 
 func (o *outbox) partial() bool {
 	return slices.ContainsFunc(o.feeds, func(f *feed) bool {
 		// Nothing would ever delete a spared row of a stream whose rows age out.
-		return f.mark.Partial && (o.View.Forgets || slices.Contains(o.View.Lasting, f.name))
+		return f.mark.Partial && (o.View.Forgets || f.report.Exchange || slices.Contains(o.View.Lasting, f.name))
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -181,7 +180,7 @@ func (t *Task) Run(ctx context.Context) error {
 	var workers sync.WaitGroup
 	for _, f := range t.feeds {
 		workers.Go(func() {
-			if err := contained(func() error { t.read(fetching, f); return nil }); err != nil {
+			if err := connectors.Contained(func() error { t.read(fetching, f); return nil }); err != nil {
 				stopReading(stopError{err})
 			}
 		})
@@ -192,13 +191,13 @@ func (t *Task) Run(ctx context.Context) error {
 	workers.Go(func() { t.watch(fetching) })
 	for _, box := range t.boxes {
 		workers.Go(func() {
-			if err := contained(func() error { return t.deliver(delivering, reading, box) }); err != nil {
+			if err := connectors.Contained(func() error { return t.deliver(delivering, reading, box) }); err != nil {
 				stopReading(stopError{err})
 			}
 		})
 	}
 	t.engine.Fetch = func(table int, keys [][]byte) ([][]byte, error) { return t.fetch(reading, t.lookups[table], keys) }
-	err := contained(func() error { return t.process(reading) })
+	err := connectors.Contained(func() error { return t.process(reading) })
 	close(t.processed)
 	stopFetching()
 	if errors.Is(err, errInterrupted) {
@@ -215,17 +214,6 @@ func (t *Task) Run(ctx context.Context) error {
 	workers.Wait()
 	t.shared.update(func() { t.shared.ended, t.shared.failure = true, err })
 	return err
-}
-
-// contained makes an error of a panic, so that one topology's fault does not end the others of its process.
-func contained(work func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			slog.Error("panic", "cause", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("%v; this is a fault of millrace, and the log has its stack", cause)
-		}
-	}()
-	return work()
 }
 
 // errInterrupted ends a step that was waiting when the task was told to end. None of it is committed.

@@ -1,6 +1,6 @@
-import io.debezium.connector.AbstractSourceInfo;
-import io.debezium.connector.SourceInfoStructMaker;
 import io.debezium.config.CommonConnectorConfig;
+import io.debezium.connector.SourceInfoStructMaker;
+import io.debezium.connector.binlog.BinlogSourceInfo;
 import io.debezium.engine.DebeziumEngine;
 import io.debezium.engine.format.JsonByteArray;
 import java.io.FileReader;
@@ -40,10 +40,12 @@ public class DebeziumPeer {
     Runtime.getRuntime().halt(1);
   }
 
-  /** Cuts an event's "source" down to what millrace writes there, and the field that snapshots need. */
-  public static class ShortSource implements SourceInfoStructMaker<AbstractSourceInfo> {
+  /** Cuts an event's "source" down to what millrace writes there, and the fields that Debezium itself reads back. */
+  public static class ShortSource implements SourceInfoStructMaker<BinlogSourceInfo> {
     final Schema schema = SchemaBuilder.struct().field("connector", Schema.STRING_SCHEMA).field("db", Schema.STRING_SCHEMA)
-        .field("table", Schema.STRING_SCHEMA).field("ts_ms", Schema.INT64_SCHEMA).field("snapshot", Schema.OPTIONAL_STRING_SCHEMA).build();
+        .field("table", Schema.STRING_SCHEMA).field("ts_ms", Schema.INT64_SCHEMA).field("snapshot", Schema.OPTIONAL_STRING_SCHEMA)
+        .field("file", Schema.STRING_SCHEMA).field("pos", Schema.INT64_SCHEMA).field("row", Schema.INT32_SCHEMA)
+        .field("gtid", Schema.OPTIONAL_STRING_SCHEMA).build();
 
     @Override
     public void init(String connector, String version, CommonConnectorConfig config) {}
@@ -54,8 +56,9 @@ public class DebeziumPeer {
     }
 
     @Override
-    public Struct struct(AbstractSourceInfo source) {
-      return new Struct(schema).put("connector", "mysql").put("db", "shop").put("table", "orders").put("ts_ms", System.currentTimeMillis());
+    public Struct struct(BinlogSourceInfo source) {
+      return new Struct(schema).put("connector", "mysql").put("db", "shop").put("table", "orders").put("ts_ms", System.currentTimeMillis())
+          .put("file", source.getCurrentBinlogFilename()).put("pos", source.getCurrentBinlogPosition()).put("row", source.getCurrentRowNumber());
     }
   }
 }
