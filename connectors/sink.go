@@ -151,6 +151,12 @@ type Shareable interface {
 	Share(Share)
 }
 
+// Nested is a Codec whose keys end with their values, so that one pass gives both.
+type Nested interface {
+	// AppendNested is AppendKey, and also says where in the result the value starts.
+	AppendNested(dst []byte, fields [][]byte) (_ []byte, valueAt int, _ error)
+}
+
 // Share is one shard's part of a sink or a table. Index counts from 0.
 type Share struct {
 	Index, Count int

@@ -31,7 +31,7 @@ func TestDamagedStateIsNamedAndLosesNothing(t *testing.T) {
 		return os.Truncate(path, info.Size()/2)
 	}
 	refused := 0
-	for _, files := range []string{"*.sst", "*.log", "MANIFEST-*", "marker.*", "OPTIONS-*"} {
+	for _, files := range []string{"runs/*", "*.sst", "*.log", "MANIFEST-*", "marker.*", "OPTIONS-*"} {
 		for name, harm := range map[string]func(string) error{"scrambled": scramble, "halved": halve, "removed": os.Remove} {
 			t.Log(files, name)
 			damaged := p.elsewhere()

@@ -15,8 +15,8 @@ import (
 
 const (
 	leastMemory = 128 << 20
-	// leastUnmanaged stands in where the system does not tell a process its resident set.
-	leastUnmanaged = 56 << 20
+	// leastUnmanaged is about the code that a running pipeline uses. Past mostCode, the code is shed.
+	leastUnmanaged, mostCode = 32 << 20, 40 << 20
 	// memorySlack is for what is taken between two looks, and because Go's limit is a soft one.
 	memorySlack = 8 << 20
 	// runtimeMemory is about what Go's limit counts besides the heap's objects.
@@ -38,7 +38,7 @@ func limitMemory(budget int64) (stop func(), err error) {
 		ticker := time.NewTicker(memoryLook)
 		defer ticker.Stop()
 		for most, looks := int64(0), 0; ; looks++ {
-			if looks%looksPerResident == 0 {
+			if looks%looksPerResident == 0 || looks < looksPerResident {
 				most = max(most, unmanagedMemory())
 			}
 			debug.SetMemoryLimit(managedLimit(budget, most, metric("/gc/heap/live:bytes")))
@@ -60,8 +60,11 @@ func managedLimit(budget, unmanaged, live int64) int64 {
 
 // unmanagedMemory is the part of the resident set that is not Go's, or 0 if that is unknown.
 func unmanagedMemory() int64 {
+	if _, code := vitals.Resident(); code > mostCode {
+		vitals.ShedCode()
+	}
 	before := managedMemory()
-	resident := vitals.Resident()
+	resident, _ := vitals.Resident()
 	if resident == 0 {
 		return 0
 	}

@@ -25,6 +25,8 @@ type partition struct {
 	records       []*kgo.Record
 	open          bool
 	buffered      int
+	// pools is nil unless no record is used once it has been taken.
+	pools []kgo.Pool
 	// limit is the offset that a stop keeps next from passing.
 	limit int64
 
@@ -125,7 +127,7 @@ func (p *partition) head(decompressor kgo.Decompressor) (*kgo.Record, error) {
 		switch {
 		case !p.open && batch.raw != nil:
 			part := &kmsg.FetchResponseTopicPartition{Partition: p.id, RecordBatches: batch.raw}
-			opened, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: p.next.offset}, part, decompressor, nil)
+			opened, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: p.next.offset, Pools: p.pools}, part, decompressor, nil)
 			if opened.Err != nil {
 				return nil, opened.Err
 			}
@@ -159,7 +161,9 @@ func (p *partition) reachLimit() {
 
 // take moves past the record that head returned.
 func (p *partition) take() {
-	p.next, p.records = place{p.records[0].Offset + 1, p.batches[0].end.epoch}, p.records[1:]
+	record := p.records[0]
+	p.next, p.records = place{record.Offset + 1, p.batches[0].end.epoch}, p.records[1:]
+	record.Recycle()
 }
 
 // oldestTimestamp lies after a timestamp that is missing, or that is in seconds by mistake.

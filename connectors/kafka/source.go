@@ -42,7 +42,7 @@ func Open(config Config, table Table) (*Source, error) {
 		return nil, err
 	}
 	// The reader retries by itself, and says that it does.
-	s.client, err = config.NewClient(kgo.RequestRetries(2), kgo.MaxDecompressBatchBytes(maxBatchBytes))
+	s.client, err = config.NewClient(kgo.RequestRetries(2), kgo.MaxDecompressBatchBytes(maxBatchBytes), kgo.WithPools(recycling))
 	if err != nil {
 		return nil, err
 	}

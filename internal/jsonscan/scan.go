@@ -4,9 +4,7 @@ package jsonscan
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
-	"math/bits"
 
 	"millrace/internal/jsontext"
 )
@@ -210,7 +208,7 @@ func (s *scanner) array(depth int, each func(Value)) {
 
 func (s *scanner) string() (escaped bool) {
 	for s.at++; ; escaped = true {
-		s.at += plainBytes(s.text[s.at:])
+		s.at += jsontext.PlainBytes(s.text[s.at:])
 		switch {
 		case s.take('"'):
 			return escaped
@@ -222,23 +220,6 @@ func (s *scanner) string() (escaped bool) {
 			return false
 		}
 	}
-}
-
-// plainBytes counts the bytes before the first quote, backslash or control character, eight at a time.
-func plainBytes(text []byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	n := 0
-	for ; n+8 <= len(text); n += 8 {
-		word := binary.LittleEndian.Uint64(text[n:])
-		// A byte that is below what is subtracted from it turns its high bit on.
-		if found := ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & highs; found != 0 {
-			return n + bits.TrailingZeros64(found)/8
-		}
-	}
-	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
-		n++
-	}
-	return n
 }
 
 func (s *scanner) escape() bool {

@@ -2,6 +2,8 @@ package jsontext
 
 import (
 	"encoding/base64"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -16,17 +18,35 @@ var (
 func AppendString(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
-	for _, b := range text {
-		switch {
-		case shortEscapes[b] != 0:
+	for {
+		plain := PlainBytes(text)
+		if dst = append(dst, text[:plain]...); plain == len(text) {
+			return append(dst, '"')
+		}
+		if b := text[plain]; shortEscapes[b] != 0 {
 			dst = append(dst, '\\', shortEscapes[b])
-		case b < ' ':
+		} else {
 			dst = append(dst, '\\', 'u', '0', '0', hex[b>>4], hex[b&15])
-		default:
-			dst = append(dst, b)
+		}
+		text = text[plain+1:]
+	}
+}
+
+// PlainBytes counts the bytes before the first quote, backslash or control character, eight at a time.
+func PlainBytes(text []byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	n := 0
+	for ; n+8 <= len(text); n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		// A byte that is below what is subtracted from it turns its high bit on.
+		if found := ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word & highs; found != 0 {
+			return n + bits.TrailingZeros64(found)/8
 		}
 	}
-	return append(dst, '"')
+	for n < len(text) && text[n] >= ' ' && text[n] != '"' && text[n] != '\\' {
+		n++
+	}
+	return n
 }
 
 // AppendOpaque appends bytes of an SQL type that JSON lacks. sqlType is its number in MySQL's protocol.

@@ -97,19 +97,21 @@ func appendFixed(dst []byte, v float64, scale int) []byte {
 }
 
 func appendDigits(dst []byte, v, width int) []byte {
-	dst = append(dst, "000000"[:width]...)
-	for i := len(dst) - 1; v > 0; i-- {
-		dst[i] = byte('0' + v%10)
-		v /= 10
+	dst = append(dst, '0', '0', '0', '0', '0', '0')[:len(dst)+width]
+	for i, left := len(dst)-1, uint32(v); left > 0; i, left = i-1, left/10 {
+		dst[i] = byte('0' + left%10)
 	}
 	return dst
 }
 
+// appendPair appends a separator and two digits.
+func appendPair(dst []byte, separator byte, v int) []byte {
+	return append(dst, separator, '0'+uint8(v)/10, '0'+uint8(v)%10)
+}
+
 func appendDate(dst []byte, c Civil) []byte {
 	year, month, day := c.Date()
-	dst = append(appendDigits(dst, year, 4), '-')
-	dst = append(appendDigits(dst, month, 2), '-')
-	return appendDigits(dst, day, 2)
+	return appendPair(appendPair(appendDigits(dst, year, 4), '-', month), '-', day)
 }
 
 func appendDatetime(dst []byte, c Civil, scale int) []byte {
@@ -129,9 +131,7 @@ func appendClock(dst []byte, hour, minute, second, micro, scale int) []byte {
 	if hour >= 100 {
 		dst = strconv.AppendInt(dst, int64(hour/100), 10)
 	}
-	dst = append(appendDigits(dst, hour%100, 2), ':')
-	dst = append(appendDigits(dst, minute, 2), ':')
-	dst = appendDigits(dst, second, 2)
+	dst = appendPair(appendPair(append(dst, '0'+uint8(hour%100/10), '0'+uint8(hour%10)), ':', minute), ':', second)
 	if scale == 0 {
 		return dst
 	}

@@ -67,6 +67,10 @@ func (b *buffer) add(key, rest []byte, weight int64) { b.begin(key, rest, 0, wei
 
 // begin adds an entry but for the last more bytes of its item, which the caller appends to data.
 func (b *buffer) begin(key, rest []byte, more int, weight int64) {
+	// append would stop doubling long before a buffer is full, and so copy it five times over.
+	if need := len(key) + len(rest) + more + 3*binary.MaxVarintLen64; cap(b.data)-len(b.data) < need {
+		b.data = append(make([]byte, 0, len(b.data)+need+max(min(len(b.data), maxBuffer/4), len(b.data)/4)), b.data...)
+	}
 	data := binary.AppendUvarint(b.data, uint64(len(key)))
 	data = appendEntryHead(data, len(key)+len(rest)+more, weight)
 	b.data = append(append(data, key...), rest...)

@@ -36,8 +36,8 @@ type part struct {
 	number int
 	data   []byte
 	next   int
-	// spare is the block before data, which the cursor's current item may still lie in.
-	spare []byte
+	// A scan reads a span of blocks, of which ahead follows data. The cursor's current item may still lie in spare, the span before.
+	span, ahead, spare []byte
 }
 
 // Seek starts a pass over the items that were added under key.
@@ -188,9 +188,13 @@ func (c *Cursor) nextBlock(p *part) bool {
 	}
 	var err error
 	if c.scanning {
-		previous := p.data
-		p.data, err = p.run.read(p.spare[:0], p.number)
-		p.spare = previous
+		if len(p.ahead) == 0 {
+			p.ahead, err = p.run.readFrom(p.spare, p.number, readSpan)
+			p.span, p.spare = p.ahead, p.span
+		}
+		if err == nil {
+			p.data, p.ahead, err = p.run.cut(p.ahead, p.number)
+		}
 	} else {
 		var b *block
 		if b, err = p.run.cached(p.number); err == nil {

@@ -16,14 +16,15 @@ const (
 
 // letGo drops all but the start of a part's item.
 func (p *part) letGo() {
-	p.item, p.cut, p.data, p.spare, p.next = bytes.Clone(p.item[:itemStart]), true, nil, nil, 0
+	p.item, p.cut, p.data, p.next = bytes.Clone(p.item[:itemStart]), true, nil, 0
+	p.span, p.ahead, p.spare = nil, nil, nil
 }
 
 func (c *Cursor) whole(p *part) []byte {
 	if !p.cut {
 		return p.item
 	}
-	data, err := p.run.read(nil, p.number)
+	data, err := p.run.read(p.number)
 	if err != nil {
 		c.err = err
 		return p.item

@@ -17,9 +17,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// largeValue is the size above which a block or a queue's value is a file of its own. Pebble would hold several
-// copies of it, outside Go's heap, whenever it wrote, read or compacted it.
-const largeValue = 8 << 20
+// largeValue is the size above which a queue's value or a log's record is a file of its own, written once. Pebble would copy it into
+// its log, its memory and then a table, and again whenever it read or compacted it.
+const largeValue = 256 << 10
+
+// longestKey still gives a name that a file can have.
+const longestKey = 127
 
 // largeFiles is the folder of those values. Pebble has each one's key with an empty value, and decides whether it exists.
 // A file is named by the key in hex, and holds the value's CRC-32 and then the value.
@@ -70,7 +73,7 @@ func lacks(db *pebble.DB, key []byte) bool {
 
 // put returns what Pebble is to hold of a value, which must not be empty. The rest is durable by then.
 func (l *largeFiles) put(key, value []byte) ([]byte, error) {
-	if len(value) <= largeValue {
+	if len(value) <= largeValue || len(key) > longestKey {
 		return value, nil
 	}
 	file, err := os.OpenFile(l.path(key), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)

@@ -104,6 +104,12 @@ func (s *Store) startMerge(set *Set) []*run {
 	d, filtered := set.dating, set.filtered
 	go func() {
 		output, err := s.mergeRuns(inputs, d, filtered)
+		if output != nil {
+			// This spares the commit the wait. A failure is only told once, so it must end the merge.
+			if err = output.file.Sync(); err != nil {
+				output, err = nil, errors.Join(err, release([]*run{output}))
+			}
+		}
 		s.merged <- mergeResult{set, inputs, output, err}
 	}()
 	return inputs

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"math"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -55,11 +56,18 @@ func (q *Queue) remove(lower, upper []byte) error {
 	return q.store.large.remove(lower, upper)
 }
 
+var readingRooms = sync.Pool{New: func() any { return new([]byte) }}
+
 // Read visits the values of groups first to last in order, from any goroutine.
 // A value is valid only during its visit. One that is trimmed meanwhile may be left out.
 func (q *Queue) Read(first, last uint64, visit func(group uint64, value []byte) error) error {
+	room := readingRooms.Get().(*[]byte)
+	defer readingRooms.Put(room)
 	return q.store.each(q.key(first), q.key(last+1), func(key, stored []byte) error {
-		value, err := q.store.large.get(nil, key, stored)
+		value, err := q.store.large.get(*room, key, stored)
+		if len(stored) == 0 && cap(value) <= 2*maxPending {
+			*room = value
+		}
 		switch {
 		case err != nil && lacks(q.store.db, key):
 			return nil

@@ -3,8 +3,10 @@ package state
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -42,13 +44,17 @@ func (s *Set) Clear() {
 	s.dropBuffer()
 }
 
+var sortingRooms = sync.Pool{New: func() any { return new([]entry) }}
+
 // flush turns the buffer into a run.
 func (s *Set) flush() error {
 	if s.buffer.size() == 0 {
 		return nil
 	}
-	cursor := Cursor{set: s}
-	cursor.scan(nil, s.buffer.sorted(nil), s.dating)
+	cursor, entries := Cursor{set: s}, sortingRooms.Get().(*[]entry)
+	defer sortingRooms.Put(entries)
+	*entries = s.buffer.sorted((*entries)[:0])
+	cursor.scan(nil, *entries, s.dating)
 	written, err := s.store.writeRun(s.store.merging, &cursor, s.filtered)
 	if written != nil {
 		s.runs = append(s.runs, written)
@@ -84,17 +90,24 @@ func (s *Set) log(batch *pebble.Batch) error {
 		}
 	}
 	if s.logStale && s.logRecords > 0 {
-		if err := batch.DeleteRange(namedKey(spaceLog, s.name, 0), namedKey(spaceLog, s.name, s.logRecords), nil); err != nil {
+		stale := pebble.KeyRange{Start: namedKey(spaceLog, s.name, 0), End: namedKey(spaceLog, s.name, s.logRecords)}
+		if err := batch.DeleteRange(stale.Start, stale.End, nil); err != nil {
 			return err
 		}
+		s.store.staleLogs = append(s.store.staleLogs, stale)
 	}
 	s.logStale = false
 	tail := s.buffer.data[s.logged:]
 	if len(tail) == 0 {
 		return nil
 	}
+	key := namedKey(spaceLog, s.name, s.logRecords)
 	s.logged, s.logRecords = s.buffer.size(), s.logRecords+1
-	return batch.Set(namedKey(spaceLog, s.name, s.logRecords-1), tail, nil)
+	stored, err := s.store.large.put(key, tail)
+	if err != nil {
+		return fmt.Errorf("writing state: %w", err)
+	}
+	return batch.Set(key, stored, nil)
 }
 
 func (s *Set) recover(ids []uint64) error {
@@ -105,10 +118,11 @@ func (s *Set) recover(ids []uint64) error {
 		}
 		s.runs = append(s.runs, r)
 	}
-	return s.store.each(namedKey(spaceLog, s.name, 0), namedKey(spaceLog, s.name, math.MaxUint64), func(key, value []byte) error {
+	return s.store.each(namedKey(spaceLog, s.name, 0), namedKey(spaceLog, s.name, math.MaxUint64), func(key, stored []byte) error {
+		value, err := s.store.large.get(nil, key, stored)
 		s.buffer.data = append(s.buffer.data, value...)
 		s.logged, s.logRecords = s.buffer.size(), binary.BigEndian.Uint64(key[len(key)-8:])+1
-		return nil
+		return err
 	})
 }
 

@@ -1,9 +1,9 @@
-// Package state keeps sorted, weighted sets of byte strings and queues in one Pebble database,
+// Package state keeps sorted, weighted sets of byte strings and queues in one folder,
 // and makes changes to all of them durable together.
 //
 // Pebble spends microseconds on each key it is given, so items are not its keys. A set is a
-// buffer of recent writes and some immutable sorted runs. Pebble holds each run as one ingested
-// file of blocks, and each buffer as a log with one record per commit. Weights add, so a write
+// buffer of recent writes and some immutable sorted runs. A run is a file of blocks. Pebble
+// holds the manifest, the queues, and each buffer as a log with one record per commit. Weights add, so a write
 // never reads, and runs merge in any order.
 //
 // Invariants:
@@ -17,12 +17,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,10 +30,9 @@ import (
 )
 
 // formatVersion covers the manifest, the key layout, blocks and buffer logs.
-const formatVersion = 1
+const formatVersion = 2
 
-// The first byte of each Pebble key. Runs sort apart from all that passes through Pebble's
-// own memtable, so that it never has a reason to rewrite them.
+// The first byte of each Pebble key. Only format 1 has runs there.
 const (
 	spaceRun      = 0x01
 	spaceManifest = 'm'
@@ -51,13 +49,11 @@ var errLaterFormat = errors.New("use the release that wrote it, or a later one")
 // Store is one state folder. One goroutine owns it and its Sets; Frozen, Scratch and the
 // reading side of a Queue may be used by others.
 type Store struct {
-	dir     string
-	db      *pebble.DB
-	options *pebble.Options
-	staging string
-	cache   blockCache
-	large   largeFiles
-	lastRun atomic.Uint64
+	dir   string
+	db    *pebble.DB
+	cache blockCache
+	large largeFiles
+	runs  runFolder
 
 	sets        map[string]*Set
 	meta        []byte
@@ -67,6 +63,8 @@ type Store struct {
 	// reshaped says that the manifest is out of date, and retired lists runs that only it still names.
 	reshaped bool
 	retired  []*run
+	// staleLogs are the keys whose large files go once the commit is durable.
+	staleLogs []pebble.KeyRange
 
 	merges     int
 	merged     chan mergeResult
@@ -111,7 +109,7 @@ func Open(dir string, memory int64) (*Store, error) {
 		return nil, unreadable(dir, err)
 	}
 	s := &Store{
-		dir: dir, db: db, options: options, staging: filepath.Join(dir, "staging"),
+		dir: dir, db: db, runs: runFolder{dir: filepath.Join(dir, "runs"), open: map[uint64]*run{}},
 		sets: map[string]*Set{}, bufferLimit: int(memory / 8), pending: db.NewBatch(),
 		merged: make(chan mergeResult, maxMerges),
 	}
@@ -128,10 +126,7 @@ func Open(dir string, memory int64) (*Store, error) {
 }
 
 func (s *Store) recover() error {
-	if err := os.RemoveAll(s.staging); err != nil {
-		return err
-	}
-	if err := os.Mkdir(s.staging, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := os.MkdirAll(s.runs.dir, 0o700); err != nil {
 		return err
 	}
 	if err := s.large.open(filepath.Join(s.dir, "large"), s.db); err != nil {
@@ -149,25 +144,32 @@ func (s *Store) recover() error {
 			return fmt.Errorf("its manifest: %w", err)
 		}
 	}
-	if stored.Version != formatVersion {
+	if stored.Version < 1 || stored.Version > formatVersion {
 		return fmt.Errorf("state folder %s: it has format %d and this millrace reads format %d; %w", s.dir, stored.Version, formatVersion, errLaterFormat)
 	}
 	if s.meta, err = s.get(nil, []byte{spaceMeta}); err != nil && !errors.Is(err, pebble.ErrNotFound) {
 		return err
 	}
-	live := map[uint64]bool{}
 	for name, ids := range stored.Runs {
+		for i := 0; i < len(ids) && stored.Version == 1; i++ {
+			if err := s.upgradeRun(ids[i]); err != nil {
+				return err
+			}
+		}
 		if err := s.Set(name).recover(ids); err != nil {
 			return err
-		}
-		for _, id := range ids {
-			live[id] = true
 		}
 	}
 	for name, floor := range stored.Floors {
 		s.Set(name).Expire(floor)
 	}
-	return s.removeRunsExcept(live)
+	if stored.Version == 1 {
+		if err := s.endUpgrade(); err != nil {
+			return err
+		}
+	}
+	// A snapshot may come before the first commit.
+	return errors.Join(s.runs.keep(slices.Collect(maps.Values(s.runs.open))), s.runs.removeUnopened())
 }
 
 // Set returns the durable set of that name, which is empty if it is new.
@@ -202,13 +204,17 @@ func (s *Store) Commit(meta []byte) error {
 	if err := errors.Join(batch.Set([]byte{spaceMeta}, meta, nil), s.applyPending(pebble.Sync)); err != nil {
 		return fmt.Errorf("committing state: %w", err)
 	}
-	retired := s.retired
-	s.meta, s.reshaped, s.retired = meta, false, nil
-	return release(retired)
+	err := release(s.retired)
+	for _, stale := range s.staleLogs {
+		err = errors.Join(err, s.large.remove(stale.Start, stale.End))
+	}
+	s.meta, s.reshaped, s.retired, s.staleLogs = meta, false, nil, nil
+	return err
 }
 
 func (s *Store) writeManifest(batch *pebble.Batch) error {
 	current := manifest{Version: formatVersion, Runs: map[string][]uint64{}, Floors: map[string]int64{}}
+	var named []*run
 	for name, set := range s.sets {
 		if set.discarded {
 			continue
@@ -216,14 +222,14 @@ func (s *Store) writeManifest(batch *pebble.Batch) error {
 		if set.dating.width > 0 {
 			current.Floors[name] = set.dating.floor
 		}
-		current.Runs[name] = []uint64{}
+		current.Runs[name], named = []uint64{}, append(named, set.runs...)
 		for _, r := range set.runs {
 			current.Runs[name] = append(current.Runs[name], r.id)
 		}
 	}
 	encoded, err := json.Marshal(current)
-	if err != nil {
-		return err
+	if err = errors.Join(err, s.runs.keep(named)); err != nil {
+		return fmt.Errorf("committing state: %w", err)
 	}
 	return batch.Set([]byte{spaceManifest}, encoded, nil)
 }
@@ -254,7 +260,9 @@ func (s *Store) Discard(chosen func(name string) bool) {
 }
 
 // DiskBytes is the size of the folder.
-func (s *Store) DiskBytes() int64 { return int64(s.db.Metrics().DiskSpaceUsage()) + s.large.bytes() }
+func (s *Store) DiskBytes() int64 {
+	return int64(s.db.Metrics().DiskSpaceUsage()) + s.large.bytes() + s.runs.bytes()
+}
 
 // Reclaim starts to give the disk back the room of what has been trimmed, which otherwise waits for more writes.
 func (s *Store) Reclaim() error {
@@ -268,7 +276,7 @@ func (s *Store) Close() error {
 	for ; s.merges > 0; s.merges-- {
 		<-s.merged
 	}
-	return errors.Join(s.pending.Close(), s.db.Close())
+	return errors.Join(s.pending.Close(), s.db.Close(), s.runs.close())
 }
 
 func (s *Store) get(dst, key []byte) ([]byte, error) {

@@ -136,9 +136,9 @@ func TestScratchSortsAndSumsMoreThanFitsInMemory(t *testing.T) {
 	if diff := cmp.Diff(want.list(""), got); diff != "" {
 		t.Fatal(diff)
 	}
-	must(t, store.each([]byte{spaceRun}, []byte{spaceRun + 1}, func(key, _ []byte) error {
-		return fmt.Errorf("block %x outlived its scratch", key)
-	}))
+	if left, _ := os.ReadDir(store.runs.dir); len(left) > 0 {
+		t.Errorf("%v outlived their scratch", left)
+	}
 	must(t, store.Close())
 }
 
@@ -238,7 +238,7 @@ func TestDamageIsAnErrorAndNotAnExit(t *testing.T) {
 	}
 	must(t, store.Commit(nil))
 	must(t, store.Close())
-	files, err := filepath.Glob(filepath.Join(dir, "*.sst"))
+	files, err := filepath.Glob(filepath.Join(dir, "runs", "*"))
 	must(t, err)
 	content, err := os.ReadFile(files[0])
 	must(t, err)

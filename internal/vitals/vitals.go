@@ -2,11 +2,10 @@
 package vitals
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"runtime/metrics"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -67,7 +66,8 @@ func (m *Meter) read(now time.Time) status.Process {
 		{Name: "/cpu/classes/gc/total:cpu-seconds"}, {Name: "/cpu/classes/gc/mark/idle:cpu-seconds"},
 	}
 	metrics.Read(samples)
-	p := status.Process{BudgetBytes: m.budget, ResidentBytes: Resident(), LiveBytes: int64(samples[0].Value.Uint64())}
+	p := status.Process{BudgetBytes: m.budget, LiveBytes: int64(samples[0].Value.Uint64())}
+	p.ResidentBytes, _ = Resident()
 	if limit := samples[1].Value.Uint64(); limit < math.MaxInt64 {
 		p.HeapLimitBytes = int64(limit)
 	}
@@ -94,13 +94,10 @@ func (m *Meter) read(now time.Time) status.Process {
 	return p
 }
 
-// Resident is the size of the process's resident set, or 0 where the system does not tell.
-func Resident() int64 {
+// Resident is the size of the process's resident set and of the files' part in it, or 0 where the system does not tell.
+func Resident() (all, files int64) {
 	text, _ := os.ReadFile("/proc/self/statm")
-	fields := strings.Fields(string(text))
-	if len(fields) < 2 {
-		return 0
-	}
-	pages, _ := strconv.ParseInt(fields[1], 10, 64)
-	return pages * int64(os.Getpagesize())
+	var mapped int64
+	_, _ = fmt.Sscan(string(text), &mapped, &all, &files)
+	return all * int64(os.Getpagesize()), files * int64(os.Getpagesize())
 }

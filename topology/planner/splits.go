@@ -180,9 +180,23 @@ func (o option) cascades() bool {
 // fewEquals is the most that are each tried as the first to be split.
 const fewEquals = 8
 
-// best takes the option that gains most, with those of its equals that add to that, until none gains.
+// fewOptions is the most of which each is also tried as a start, since the one that gains most at once may shut better ones out.
+const fewOptions = 32
+
 func (c *choice) best() splits {
-	chosen, worth := splits{}, 0
+	chosen, worth := c.complete(splits{}, 0)
+	for i := 0; i < len(c.options) && len(c.options) <= fewOptions; i++ {
+		if start, gain := c.extend(splits{}, c.options[i:i+1]); gain > 0 {
+			if tried, gain := c.complete(start, gain); gain > worth {
+				chosen, worth = tried, gain
+			}
+		}
+	}
+	return chosen
+}
+
+// complete takes the option that gains most, with those of its equals that add to that, until none gains.
+func (c *choice) complete(chosen splits, worth int) (splits, int) {
 	for {
 		start, done := chosen, map[option]bool{}
 		for _, first := range c.options {
@@ -198,7 +212,7 @@ func (c *choice) best() splits {
 			}
 		}
 		if len(chosen) == len(start) {
-			return chosen
+			return chosen, worth
 		}
 	}
 }

@@ -31,8 +31,9 @@ type epochs struct {
 }
 
 const (
-	// Under load a commit is made at least this often, whatever the views emit.
-	commitChanges = 32 << 10
+	// While input is waiting, a commit is made after so many changes or so much time, whatever the views emit.
+	commitChanges = 64 << 10
+	busyCommit    = 200 * time.Millisecond
 	// lazyCommit spaces the commits that no sink waits for: a snapshot's, and bare positions.
 	lazyCommit = time.Second
 )
@@ -145,8 +146,11 @@ func (t *Task) settle() error {
 	overdue, changed := time.Since(e.committedAt) > lazyCommit, e.changes > 0 || e.due || t.load() > 0
 	switch {
 	case e.live != t.exact(), !e.live && overdue:
-	case (e.live || t.load() > 0) && changed && (len(t.intake) == 0 || e.changes >= commitChanges || t.load() >= epochLoad):
-	case slices.ContainsFunc(t.boxes, (*outbox).atStops):
+	case (e.live || t.load() > 0) && changed && (len(t.intake) == 0 || e.changes >= commitChanges || time.Since(e.committedAt) > busyCommit):
+	case slices.ContainsFunc(t.boxes, (*outbox).atStops), !e.live && t.load() >= epochLoad:
+	case t.load() >= epochLoad:
+		e.due = true
+		return t.seal()
 	case overdue && (e.moved || t.trimmable()):
 	case !changed:
 		t.shared.update(t.publishMarks)

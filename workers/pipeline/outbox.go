@@ -119,7 +119,7 @@ const (
 )
 
 const (
-	pageBytes = 64 << 10
+	pageBytes = 1 << 20
 	// A sink that is atomic at any size still gets epochs of about the size that these give.
 	defaultAtomicRecords = 100_000
 	defaultAtomicBytes   = 32 << 20

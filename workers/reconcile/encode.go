@@ -20,6 +20,7 @@ const (
 // Encoder turns a view's rows into streams of one sink's records. It serves one stream at a time.
 type Encoder struct {
 	codec  connectors.Codec
+	nested connectors.Nested
 	layout connectors.Layout
 	fields [][]byte
 	chunk  connectors.Chunk
@@ -29,7 +30,9 @@ type Encoder struct {
 
 // NewEncoder returns an Encoder for a sink that was opened with layout.
 func NewEncoder(sink connectors.Sink, layout connectors.Layout) *Encoder {
-	return &Encoder{codec: sink.NewCodec(), layout: layout, fields: make([][]byte, len(layout.Columns)), arena: []byte{}}
+	e := &Encoder{codec: sink.NewCodec(), layout: layout, fields: make([][]byte, len(layout.Columns)), arena: []byte{}}
+	e.nested, _ = e.codec.(connectors.Nested)
+	return e
 }
 
 var errUnwanted = errors.New("the consumer wants no more")
@@ -106,6 +109,13 @@ func (e *Encoder) keep(bytes []byte) []byte {
 
 func (e *Encoder) encode(withValue bool) (r connectors.Record, err error) {
 	start := len(e.arena)
+	if e.nested != nil && withValue {
+		var valueAt int
+		if e.arena, valueAt, err = e.nested.AppendNested(e.arena, e.fields); err != nil {
+			return r, err
+		}
+		return connectors.Record{Key: e.arena[start:], Value: e.arena[valueAt:]}, nil
+	}
 	if e.arena, err = e.codec.AppendKey(e.arena, e.fields); err != nil {
 		return r, err
 	}

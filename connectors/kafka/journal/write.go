@@ -24,6 +24,9 @@ const (
 	bufferedBytes = 8 << 20
 )
 
+// errHanging is of a transaction that its coordinator has forgotten, as can follow a broker's crash.
+var errHanging = errors.New("it has a transaction that never ends, so it is deleted and made again")
+
 type appender struct {
 	*Journal
 	producer *kgo.Client
@@ -54,6 +57,10 @@ func (j *Journal) Claim(ctx context.Context) (connectors.Appender, connectors.Ex
 	}
 	a := &appender{Journal: j, producer: producer}
 	extent, err := a.takeOver(ctx)
+	if errors.Is(err, errHanging) {
+		// No reader would get past it, and any journal can be made again.
+		err = errors.Join(err, j.Drop(ctx))
+	}
 	if err != nil {
 		a.Close()
 		return nil, extent, j.explain(ctx, err)
@@ -81,8 +88,10 @@ func (a *appender) takeOver(ctx context.Context) (connectors.Extent, error) {
 			return extent, err
 		}
 		stable, err := a.offset(ctx, kafka.LogEnd, kafka.ReadCommitted)
-		if err == nil && (extent.ID == "" || stable < extent.End) {
-			err = errors.New("an earlier transaction has not ended")
+		if err == nil && extent.ID == "" {
+			err = kerr.LeaderNotAvailable
+		} else if err == nil && stable < extent.End {
+			err = errHanging
 		}
 		return extent, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)), backoff.WithMaxElapsedTime(stepTime/2))

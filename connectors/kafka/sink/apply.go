@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,9 +21,33 @@ const (
 	pieceBytes   = 8 << 20
 )
 
-// A piece's bytes lie in arenas, which double up to this size. One that grew by copying would
-// leave all its earlier copies held by the records in them.
-const largestArena = 256 << 10
+// A piece's bytes lie in arenas. One that grew by copying would leave all its earlier copies held by the records in them.
+const arenaBytes = 256 << 10
+
+// room is the memory of a piece, which serves write after write.
+type room struct {
+	piece []kgo.Record
+	// arenas[:filled] are in use.
+	arenas [][]byte
+	filled int
+}
+
+var rooms = sync.Pool{New: func() any { return new(room) }}
+
+func (r *room) nextArena(need int) []byte {
+	if need > arenaBytes {
+		return make([]byte, 0, need)
+	}
+	if r.filled++; r.filled > len(r.arenas) {
+		r.arenas = append(r.arenas, make([]byte, 0, arenaBytes))
+	}
+	return r.arenas[r.filled-1]
+}
+
+func (r *room) empty() {
+	clear(r.piece)
+	r.piece, r.filled = r.piece[:0], 0
+}
 
 // batchOverhead is at least what a batch adds to its one record's key and value.
 const batchOverhead = 100
@@ -38,9 +63,9 @@ type write struct {
 	eager       bool
 	envelope    envelope
 	partitionOf partitionOf
-	piece       []kgo.Record
-	pieceSize   int
-	arena       []byte
+	*room
+	pieceSize int
+	arena     []byte
 }
 
 // Apply implements connectors.Sink.
@@ -49,19 +74,18 @@ func (s *Sink) Apply(ctx context.Context, chunks iter.Seq2[connectors.Chunk, err
 		return s.explainFailure(ctx, connectors.ErrCursorMoved)
 	}
 	w := &write{Sink: s, eager: from.Same(connectors.Cursor{}), partitionOf: newPartitionOf(s.writer.held.Partitions)}
-	// The next write is most likely about as large as the last.
-	w.piece = make([]kgo.Record, 0, s.lastPiece+s.lastPiece/8+1)
-	s.lastPiece = 0
-	// An empty key must not come out of the arena as nil, which is no key.
-	w.arena = make([]byte, 0, 1<<10)
+	w.room = rooms.Get().(*room)
 	if s.config.Format == kafka.Debezium {
 		w.envelope = newEnvelope(s.layout.Owner, to, time.Now())
 	}
-	err := w.run(ctx, chunks, to)
-	if err != nil {
+	if err := w.run(ctx, chunks, to); err != nil {
+		// The client may still hold the records.
 		s.dropWriter()
+		return err
 	}
-	return err
+	w.empty()
+	rooms.Put(w.room)
+	return nil
 }
 
 func (w *write) run(ctx context.Context, chunks iter.Seq2[connectors.Chunk, error], to connectors.Cursor) error {
@@ -133,7 +157,7 @@ func (w *write) addKeyed(r *connectors.Record) error {
 // addRecord copies the change from one row to another into the piece. With neither it is a tombstone.
 func (w *write) addRecord(partition int32, key, before, after []byte) error {
 	if need := len(key) + len(before) + len(after) + len(w.envelope) + eventOverhead; need > cap(w.arena)-len(w.arena) {
-		w.arena = make([]byte, 0, max(need, min(2*cap(w.arena), largestArena)))
+		w.arena = w.nextArena(need)
 	}
 	keyAt := len(w.arena)
 	w.arena = append(w.arena, key...)
@@ -154,7 +178,6 @@ func (w *write) addRecord(partition int32, key, before, after []byte) error {
 		return w.tooLarge(&record)
 	}
 	w.piece, w.pieceSize = append(w.piece, record), w.pieceSize+sizeOf(&record)
-	w.lastPiece = max(w.lastPiece, len(w.piece))
 	return nil
 }
 
@@ -166,10 +189,9 @@ func (w *write) sendPiece(ctx context.Context) (err error) {
 		err = w.writer.send(ctx, w.piece)
 	}
 	if err == nil {
-		// After a failure the client may still hold them.
-		clear(w.piece)
+		w.empty()
+		w.pieceSize, w.arena = 0, nil
 	}
-	w.piece, w.pieceSize, w.arena = w.piece[:0], 0, w.arena[:0]
 	return err
 }
 

@@ -53,12 +53,25 @@ func newCodec(config Config, layout connectors.Layout) (*codec, error) {
 
 // AppendKey implements connectors.Codec.
 func (c *codec) AppendKey(dst []byte, fields [][]byte) (_ []byte, err error) {
-	if c.keyed || len(c.keyColumns) > 0 {
-		if dst, err = c.appendObject(dst, c.keyColumns, fields); err != nil || c.keyed {
-			return dst, err
+	if c.keyed {
+		return c.appendObject(dst, c.keyColumns, fields)
+	}
+	dst, _, err = keylessCodec{c}.AppendNested(dst, fields)
+	return dst, err
+}
+
+type keylessCodec struct{ *codec }
+
+// AppendNested implements connectors.Nested.
+func (c keylessCodec) AppendNested(dst []byte, fields [][]byte) (_ []byte, valueAt int, err error) {
+	if len(c.keyColumns) > 0 {
+		if dst, err = c.appendObject(dst, c.keyColumns, fields); err != nil {
+			return dst, 0, err
 		}
 	}
-	return c.AppendValue(dst, fields)
+	valueAt = len(dst)
+	dst, err = c.AppendValue(dst, fields)
+	return dst, valueAt, err
 }
 
 // AppendValue implements connectors.Codec.

@@ -142,7 +142,7 @@ func TestScanOfMoreThanItsMemory(t *testing.T) {
 	rows, spilled := 0, false
 	for chunk, err := range s.Scan(t.Context(), nil) {
 		must(0, err)
-		spilled = spilled || len(must(filepath.Glob(filepath.Join(config.Dir, "*", "*.sst")))) > 0
+		spilled = spilled || len(must(filepath.Glob(filepath.Join(config.Dir, "*", "runs", "*")))) > 0
 		for _, record := range chunk {
 			if rows++; !bytes.Contains(record.Value, []byte("new")) {
 				t.Fatalf("Scan gave %s", record.Value)

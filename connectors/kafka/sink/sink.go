@@ -76,8 +76,6 @@ type Sink struct {
 	// failed write; fence is the last that was claimed with.
 	writer *writer
 	fence  connectors.Fence
-	// lastPiece counts the records in the last write's largest piece.
-	lastPiece int
 }
 
 var _ connectors.Sink = (*Sink)(nil)
@@ -142,7 +140,12 @@ func (s *Sink) Traits() connectors.Traits {
 }
 
 // NewCodec implements connectors.Sink.
-func (s *Sink) NewCodec() connectors.Codec { return s.codec }
+func (s *Sink) NewCodec() connectors.Codec {
+	if !s.codec.keyed {
+		return keylessCodec{s.codec}
+	}
+	return s.codec
+}
 
 // Counters implements connectors.Sink. JSON holds every value as it is, so there are none.
 func (*Sink) Counters() map[string]int64 { return nil }

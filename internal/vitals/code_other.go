@@ -1,0 +1,6 @@
+//go:build !linux
+
+package vitals
+
+// ShedCode does nothing here.
+func ShedCode() {}
