@@ -161,7 +161,7 @@ const (
 // A Source ends a batch when its input runs dry, and otherwise at about these sizes: between
 // transactions if it can, and inside one only when that transaction alone is this large.
 const (
-	BatchChanges = 4096
+	BatchChanges = 16 << 10
 	BatchBytes   = 512 << 10
 )
 

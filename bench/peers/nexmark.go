@@ -34,6 +34,12 @@ type meet struct {
 	broker  broker.Broker
 	history *nexmark.History
 	flinks  map[contender]*flink
+	// starts has what each job of millrace's takes to start and stop, by its folder.
+	starts map[string]start
+}
+
+type start struct {
+	cpu, wall time.Duration
 }
 
 func (s settings) runNexmark(ctx context.Context, w workload, into *figures) error {
@@ -43,7 +49,7 @@ func (s settings) runNexmark(ctx context.Context, w workload, into *figures) err
 			return err
 		}
 		defer kafka.Kill()
-		m := &meet{settings: s, workload: w, figures: into, dir: dir, broker: broker.Broker(kafka.Addr), flinks: map[contender]*flink{}}
+		m := &meet{settings: s, workload: w, figures: into, dir: dir, broker: broker.Broker(kafka.Addr), flinks: map[contender]*flink{}, starts: map[string]start{}}
 		defer func() {
 			for _, f := range m.flinks {
 				f.Kill()
@@ -75,10 +81,7 @@ func (m *meet) prepare(ctx context.Context) (err error) {
 	err = nexmark.CreateTopics(ctx, m.broker)
 	for run := 0; run < m.runs && slices.Contains(field, millrace); run++ {
 		for i := 0; i < len(m.queries) && err == nil; i++ {
-			job := m.job(millrace, m.queries[i], run)
-			if err = m.open(ctx, job); err == nil {
-				_, err = job.Run(ctx)
-			}
+			err = m.prime(ctx, m.job(millrace, m.queries[i], run))
 		}
 	}
 	if err == nil {
@@ -88,6 +91,18 @@ func (m *meet) prepare(ctx context.Context) (err error) {
 		if field[i].isFlink() {
 			err = m.warmUp(ctx, field[i])
 		}
+	}
+	return err
+}
+
+// prime runs a job on the empty topics: once to make its state, and once to see what a start costs.
+func (m *meet) prime(ctx context.Context, job nexmark.Job) error {
+	err := m.open(ctx, job)
+	for i := 0; i < 2 && err == nil; i++ {
+		var spent meter.Usage
+		began := time.Now()
+		spent, err = job.Run(ctx)
+		m.starts[job.Dir] = start{spent.CPU, time.Since(began)}
 	}
 	return err
 }
@@ -130,7 +145,7 @@ func (m *meet) measure(ctx context.Context, c contender, job nexmark.Job, answer
 		return m.measureFloor(ctx, job, answer)
 	case millrace:
 		spent, err = job.Run(ctx)
-		wall = time.Since(began)
+		spent.CPU, wall = spent.CPU-m.starts[job.Dir].cpu, time.Since(began)-m.starts[job.Dir].wall
 	default:
 		spent, wall, err = m.runFlink(ctx, m.flinks[c], job)
 	}

@@ -15,8 +15,8 @@ import (
 	"millrace/internal/row"
 )
 
-// queuedPieces is how many batches a range may be read ahead of its turn.
-const queuedPieces = 4
+// A range may be read queuedPieces batches ahead of its turn, each of up to pieceRows.
+const queuedPieces, pieceRows = 4, 4096
 
 // keyRange is one SELECT. Ranges are read in parallel but emitted in order, so that one key per
 // table says what is stored, and a copy that fails anywhere goes on from its position.
@@ -178,11 +178,11 @@ func (c *copier) read(ctx context.Context, conn *session, keys *keyRange, pinned
 			return err
 		}
 		if next.rows == 0 {
-			next.changes = make(connectors.Changes, 0, min(min(s.rangeRows, connectors.BatchChanges)*(len(packed)*5/4+4), connectors.BatchBytes*9/8))
+			next.changes = make(connectors.Changes, 0, min(min(s.rangeRows, pieceRows)*(len(packed)*5/4+4), connectors.BatchBytes*9/8))
 		}
 		next.changes.Add(s.index, 1, packed)
 		packed = row.Reuse(packed)
-		if next.rows++; next.rows < connectors.BatchChanges && len(next.changes) < connectors.BatchBytes {
+		if next.rows++; next.rows < pieceRows && len(next.changes) < connectors.BatchBytes {
 			return nil
 		}
 		if next.through, err = s.cursorOf(fields[s.keyAt:], values[s.keyAt:]); err != nil {

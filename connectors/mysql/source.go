@@ -32,7 +32,7 @@ var _ connectors.Database = (*Source)(nil)
 func Open(config Config) *Source {
 	config.Timeout = cmp.Or(config.Timeout, 20*time.Second)
 	config.SnapshotWorkers = cmp.Or(config.SnapshotWorkers, 4)
-	config.SnapshotRangeRows = cmp.Or(config.SnapshotRangeRows, queuedPieces*connectors.BatchChanges)
+	config.SnapshotRangeRows = cmp.Or(config.SnapshotRangeRows, queuedPieces*pieceRows)
 	s := &Source{config: config, pool: &pool{}}
 	if config.Commons != nil {
 		// A topology's tasks would end each other's reads under one server_id.

@@ -45,7 +45,7 @@ SELECT auction, price FROM bid WHERE MOD(auction, 123) = 0;
 SELECT a.id AS auction, p.name, p.city, p.state FROM person p JOIN auction a ON a.seller = p.id
 WHERE p.state IN ('OR', 'ID', 'CA') AND a.category = 10;
 -- q4, by category
-SELECT category, CAST(AVG(CAST(price AS DECIMAL(20, 0))) AS DECIMAL(24, 4)) AS average FROM sales GROUP BY category;
+SELECT category, CAST(AVG(CAST(price AS DECIMAL(30, 12))) AS DECIMAL(24, 4)) AS average FROM sales GROUP BY category;
 -- q5
 WITH counted AS (
   SELECT window_start, window_end, auction, COUNT(*) AS bids
@@ -55,7 +55,7 @@ SELECT c.window_start AS since, c.auction, c.bids
 FROM counted c JOIN (SELECT window_start, window_end, MAX(bids) AS most FROM counted GROUP BY window_start, window_end) m
 ON c.window_start = m.window_start AND c.window_end = m.window_end AND c.bids >= m.most;
 -- q6, by seller
-SELECT seller, CAST(AVG(CAST(price AS DECIMAL(20, 0))) AS DECIMAL(24, 4)) AS average
+SELECT seller, CAST(AVG(CAST(price AS DECIMAL(30, 12))) AS DECIMAL(24, 4)) AS average
 FROM (SELECT seller, price, ROW_NUMBER() OVER (PARTITION BY seller ORDER BY expires DESC, auction DESC) AS age FROM sales)
 WHERE age <= 10 GROUP BY seller;
 -- q7
@@ -102,7 +102,7 @@ SELECT `day`, channel, DATE_FORMAT(MAX(`at`), 'HH:mm') AS `minute`,
   COUNT(DISTINCT auction) AS auctions, COUNT(DISTINCT auction) FILTER (WHERE band = 1) AS low_auctions, COUNT(DISTINCT auction) FILTER (WHERE band = 2) AS middle_auctions, COUNT(DISTINCT auction) FILTER (WHERE band = 3) AS high_auctions
 FROM banded_bids GROUP BY `day`, channel;
 -- q17, by `day`, auction
-SELECT `day`, auction, MIN(price) AS lowest, MAX(price) AS highest, CAST(AVG(CAST(price AS DECIMAL(20, 0))) AS DECIMAL(24, 4)) AS average, SUM(price) AS total,
+SELECT `day`, auction, MIN(price) AS lowest, MAX(price) AS highest, CAST(AVG(CAST(price AS DECIMAL(30, 12))) AS DECIMAL(24, 4)) AS average, SUM(price) AS total,
   COUNT(*) AS bids, COUNT(*) FILTER (WHERE band = 1) AS low_bids, COUNT(*) FILTER (WHERE band = 2) AS middle_bids, COUNT(*) FILTER (WHERE band = 3) AS high_bids
 FROM banded_bids GROUP BY `day`, auction;
 -- q18, by auction, bidder
