@@ -178,13 +178,13 @@ func TestShardsHoldDeletesAndTheCaptureFindsAnAccountThatWorks(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, testenv.SharedMySQL(t))
 	hashes, lake := salesHashes, salesLake
-	hashes.options, lake.options = "max_delete: 150,", lake.options+"max_delete: 150,"
+	hashes.options, lake.options = "max_delete: 100,", lake.options+"max_delete: 100,"
 	writes, c := p.openShop(400, hashes, lake), newCrew(p, testenv.SharedKafka(t))
 	c.apply(c.connections())
-	p.exec("CREATE USER dropped IDENTIFIED BY 'dropped'", "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO dropped")
+	p.exec("CREATE USER dropped", "GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO dropped")
 	c.apply(fmt.Sprintf(`version: 1
 name: first
-connections: {locked: {type: mysql, url: "mysql://dropped:dropped@%s/%s"}}
+connections: {locked: {type: mysql, url: "mysql://dropped@%s/%s"}}
 sinks: {kept: {from: locked.orders, to: cache, key: "first:{id}"}}
 `, p.mysql.Addr, p.databases["shop"]))
 	p.exec("DROP USER dropped")

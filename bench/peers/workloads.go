@@ -35,7 +35,6 @@ type workload struct {
 	reads     []string
 	sink      int
 	memoryMiB int
-	// peers have the configurations that did best under -tune.
 	peers   []contender
 	targets []target
 }

@@ -184,14 +184,14 @@ func checkProof(t *testing.T, r *rand.Rand, view *planner.View, answer [][]int, 
 	}
 }
 
-// BenchmarkFactUpdates is one update of a row that joins two tables of 10,000 rows.
-func BenchmarkFactUpdates(b *testing.B) {
-	planned := planViews(b, "SELECT f.id, f.x + 1 AS n, a.x, b.y FROM db.plain f JOIN db.other a ON a.id = f.x JOIN db.`unique` b ON b.id = f.y")
-	store, err := state.Open(b.TempDir(), 96<<20)
-	must(b, err)
+// factUpdates returns what takes a thousand updates through a view.
+func factUpdates(tb testing.TB, view string) func() {
+	planned := planViews(tb, view)
+	store, err := state.Open(tb.TempDir(), 96<<20)
+	must(tb, err)
 	emitted := 0
 	e := engine.New(planned.Plan, store, []engine.Emit{func([]byte, int64) error { emitted++; return nil }})
-	must(b, e.Build())
+	must(tb, e.Build())
 	const size = 10_000
 	facts := make([][]byte, size)
 	for i := range size {
@@ -200,21 +200,48 @@ func BenchmarkFactUpdates(b *testing.B) {
 			toPlan(planned.Plan, e.Stage)(name, tuple{i, i, i}, 1)
 		}
 	}
-	must(b, e.Step())
+	must(tb, e.Step())
+	tb.Cleanup(func() {
+		if must(tb, store.Close()); emitted <= size {
+			tb.Errorf("emitted %d rows", emitted)
+		}
+	})
 	const fact = 1
 	r := rand.New(rand.NewPCG(1, 0))
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		id := r.IntN(size)
-		e.Stage(fact, facts[id], -1)
-		facts[id] = row.AppendInt(row.AppendInt(row.Prefix(facts[id], 1), r.Int64N(size)), int64(id))
-		if e.Stage(fact, facts[id], 1); i%1000 == 0 {
-			must(b, e.Step())
-			must(b, store.Spill())
+	return func() {
+		for range 1000 {
+			id := r.IntN(size)
+			e.Stage(fact, facts[id], -1)
+			facts[id] = row.AppendInt(row.AppendInt(row.Prefix(facts[id], 1), r.Int64N(size)), int64(id))
+			e.Stage(fact, facts[id], 1)
+		}
+		must(tb, e.Step())
+		must(tb, store.Spill())
+	}
+}
+
+const factJoins = " FROM db.plain f JOIN db.other a ON a.id = f.x JOIN db.`unique` b ON b.id = f.y"
+
+var hotViews = map[string]string{
+	"join":      "SELECT f.id, f.x + 1 AS n, a.x, b.y" + factJoins,
+	"aggregate": "SELECT a.x, SUM(f.id) AS total, COUNT(DISTINCT b.y) AS kinds" + factJoins + " GROUP BY a.x",
+}
+
+func TestAChangeAllocatesNothingOfItsOwn(t *testing.T) {
+	for name, view := range hotViews {
+		if allocations := testing.AllocsPerRun(20, factUpdates(t, view)); allocations > 100 {
+			t.Errorf("%s: %.0f allocations for a thousand updates", name, allocations)
 		}
 	}
-	if emitted < size {
-		b.Fatalf("emitted %d rows", emitted)
+}
+
+func BenchmarkAThousandFactUpdates(b *testing.B) {
+	for name, view := range hotViews {
+		b.Run(name, func(b *testing.B) {
+			update := factUpdates(b, view)
+			for b.ReportAllocs(); b.Loop(); {
+				update()
+			}
+		})
 	}
-	must(b, store.Close())
 }

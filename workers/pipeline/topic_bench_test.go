@@ -52,6 +52,7 @@ func BenchmarkAppend(b *testing.B) {
 	bus.config.Sources["a"], bus.config.Memory = source, 96<<20
 	bus.plan()
 	bus.config.Sinks[0].Sink = discard{out.logSink}
+	b.ReportAllocs()
 	b.ResetTimer()
 	bus.run()
 	must(b, bus.wait("out"))
