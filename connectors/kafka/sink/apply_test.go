@@ -14,7 +14,7 @@ func TestAPieceHoldsLittleMoreThanItsBytes(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	value := func(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 4000) }
-	w, before := &write{Sink: &Sink{writer: &writer{batchBytes: usualBatchBytes}}}, live()
+	w, before := &write{room: new(room), Sink: &Sink{writer: &writer{batchBytes: usualBatchBytes}}}, live()
 	for w.pieceSize < pieceBytes {
 		must(0, w.addRecord(0, nil, nil, value(len(w.piece))))
 	}
