@@ -35,8 +35,8 @@ type workload struct {
 	reads     []string
 	sink      int
 	memoryMiB int
-	peers   []contender
-	targets []target
+	peers     []contender
+	targets   []target
 }
 
 const (

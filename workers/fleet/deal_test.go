@@ -98,7 +98,9 @@ func TestANewWorkerTakesOnlyItsShare(t *testing.T) {
 		t.Errorf("%d tasks moved", moves)
 	}
 	for id, member := range members {
-		shards := slices.DeleteFunc(slices.Clone(member.Held), func(task string) bool { return !slices.Contains(sharded("wide", 4)[1:], Task{ID: task, Family: "wide", Memory: 1}) })
+		shards := slices.DeleteFunc(slices.Clone(member.Held), func(task string) bool {
+			return !slices.Contains(sharded("wide", 4)[1:], Task{ID: task, Family: "wide", Memory: 1})
+		})
 		if len(member.Held) != 10 || len(shards) != 1 {
 			t.Errorf("%s has %v", id, member.Held)
 		}
