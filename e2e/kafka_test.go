@@ -69,7 +69,8 @@ func TestKafkaKillAtRandomWithTheStateLostOrRestored(t *testing.T) {
 func TestKafkaStateIsRebuiltThroughKills(t *testing.T) {
 	t.Parallel()
 	c := newClicks(t, clickLake, clickTopic)
-	c.send(20_000)
+	// More than one commit takes, so that the first of a rebuild is short of the sinks' places.
+	c.send(90_000)
 	c.runOnce()
 	// The sinks now stand at different places.
 	c.killAt("after-sink-commit/topic_out@3")

@@ -203,7 +203,12 @@ func (r *race) load(ctx context.Context, e *entry) (err error) {
 		if err == nil {
 			err = r.note(ctx, e, partLoad, sample{Rows: r.orders, First: seconds(first)}, from, before, 0)
 		}
-		return errors.Join(err, e.loaded(ctx))
+		// It must not be frozen while it is turning to the binlog.
+		markers, failure := r.shop.WriteMarkers()
+		if err = errors.Join(err, failure, e.loaded(ctx)); err != nil {
+			return err
+		}
+		return e.await(ctx, markers)
 	})
 }
 
