@@ -19,14 +19,12 @@ type partition struct {
 	foreign bool
 
 	// next is where the position stands, and fetched where the next fetch begins. Between them lie
-	// batches, of which the first has been opened into records if open is set.
+	// batches, of which the first has been opened into records if it has a room.
 	next, fetched place
 	batches       []recordBatch
 	records       []*kgo.Record
-	open          bool
+	room          *room
 	buffered      int
-	// pools is nil unless no record is used once it has been taken.
-	pools []kgo.Pool
 	// limit is the offset that a stop keeps next from passing.
 	limit int64
 
@@ -120,25 +118,26 @@ func (b *recordBatch) bytes() int {
 	return len(b.raw) + overhead
 }
 
-// head returns the next record below the limit, or nil. It moves next past what holds no record.
+// head returns the next record below the limit, or nil, and moves next past what holds no record.
+// A record that has been taken is valid until then.
 func (p *partition) head(decompressor kgo.Decompressor) (*kgo.Record, error) {
 	for len(p.records) == 0 && len(p.batches) > 0 {
 		batch := &p.batches[0]
 		switch {
-		case !p.open && batch.raw != nil:
-			part := &kmsg.FetchResponseTopicPartition{Partition: p.id, RecordBatches: batch.raw}
-			opened, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: p.next.offset, Pools: p.pools}, part, decompressor, nil)
-			if opened.Err != nil {
-				return nil, opened.Err
+		case p.room == nil && batch.raw != nil:
+			if err := p.open(batch.raw, decompressor); err != nil {
+				return nil, err
 			}
-			p.records, p.open = opened.Records, true
 		case batch.end.offset > p.limit:
 			p.reachLimit()
 			return nil, nil
 		default:
 			p.next, p.buffered = batch.end, p.buffered-batch.bytes()
 			*batch = recordBatch{}
-			p.batches, p.records, p.open = p.batches[1:], nil, false
+			if p.room != nil {
+				p.room.leave()
+			}
+			p.batches, p.records, p.room = p.batches[1:], nil, nil
 		}
 	}
 	if len(p.records) == 0 {
@@ -152,6 +151,17 @@ func (p *partition) head(decompressor kgo.Decompressor) (*kgo.Record, error) {
 	return record, nil
 }
 
+func (p *partition) open(batch []byte, decompressor kgo.Decompressor) error {
+	lent := rooms.Get().(*room)
+	lent.decompressor = decompressor
+	part := &kmsg.FetchResponseTopicPartition{Partition: p.id, RecordBatches: batch}
+	opened, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: p.next.offset, Pools: []kgo.Pool{lent}}, part, lent, nil)
+	if opened.Err == nil {
+		p.records, p.room = opened.Records, lent
+	}
+	return opened.Err
+}
+
 // reachLimit crosses offsets that hold no record.
 func (p *partition) reachLimit() {
 	if p.next.offset < p.limit {
@@ -163,7 +173,6 @@ func (p *partition) reachLimit() {
 func (p *partition) take() {
 	record := p.records[0]
 	p.next, p.records = place{record.Offset + 1, p.batches[0].end.epoch}, p.records[1:]
-	record.Recycle()
 }
 
 // oldestTimestamp lies after a timestamp that is missing, or that is in seconds by mistake.

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -52,11 +53,11 @@ func (t tails) recent(ctx context.Context, client *kgo.Client, most reach) (reco
 }
 
 // fetch gives at least one batch, whatever its size.
-func (t tails) fetch(ctx context.Context, client *kgo.Client, p tail, from int64, bytes int) ([]*kgo.Record, error) {
+func (t tails) fetch(ctx context.Context, client *kgo.Client, p tail, from int64, most int) ([]*kgo.Record, error) {
 	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.partition, from, int32(bytes)
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = p.partition, from, int32(most)
 	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.MaxBytes = ReadCommitted, int32(bytes)
+	request.IsolationLevel, request.MaxBytes = ReadCommitted, int32(most)
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: t.name, TopicID: t.id, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
 	response, err := request.RequestWith(ctx, client.Broker(int(p.leader)))
 	if err != nil {
@@ -73,14 +74,23 @@ func (t tails) fetch(ctx context.Context, client *kgo.Client, p tail, from int64
 	fetched.accept(reply, time.Time{}, time.Time{})
 	var records []*kgo.Record
 	// A small fetch may decompress to far more.
-	for size := 0; size < 16*bytes; fetched.take() {
+	for size := 0; size < 16*most; fetched.take() {
 		record, err := fetched.head(client.OptValue(kgo.WithDecompressor).(kgo.Decompressor))
 		if record == nil {
 			return records, err
 		}
-		records, size = append(records, record), size+len(record.Key)+len(record.Value)
+		records, size = append(records, cloneRecord(record)), size+len(record.Key)+len(record.Value)
 	}
 	return records, nil
+}
+
+func cloneRecord(record *kgo.Record) *kgo.Record {
+	clone := *record
+	clone.Key, clone.Value, clone.Context = bytes.Clone(record.Key), bytes.Clone(record.Value), nil
+	for i, header := range clone.Headers {
+		clone.Headers[i].Value = bytes.Clone(header.Value)
+	}
+	return &clone
 }
 
 func (s *Source) recent(ctx context.Context, most reach) ([]*kgo.Record, error) {

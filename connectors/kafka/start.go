@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"millrace/connectors"
 )
 
@@ -103,7 +101,7 @@ func (r *reader) firstPosition(ctx context.Context, l layout) (position, error) 
 func (r *reader) addPartition(at place) {
 	r.partitions = append(r.partitions, &partition{
 		id: int32(len(r.partitions)), next: at, fetched: at, limit: math.MaxInt64, activeAt: time.Now().Round(0),
-		foreign: !r.reads(len(r.partitions)), pools: []kgo.Pool{recycling},
+		foreign: !r.reads(len(r.partitions)),
 	})
 }
 
