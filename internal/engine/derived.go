@@ -102,8 +102,7 @@ func (d *derived) build() error {
 
 // drain applies what the feeds have sent, in chunks, since there may be more than fits in memory.
 func (d *derived) drain(live bool) error {
-	added := d.pending.Added()
-	if added == 0 {
+	if d.pending.Added() == 0 {
 		return nil
 	}
 	open, count := false, 0
@@ -137,10 +136,6 @@ func (d *derived) drain(live bool) error {
 		if err := d.operator.end(&d.staged); err != nil {
 			return d.explain(err)
 		}
-	}
-	if added > 4*spillItems {
-		// Let go of a buffer that a first load has grown.
-		d.pending = d.store.Scratch()
 	}
 	return d.flush(live)
 }

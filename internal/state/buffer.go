@@ -167,7 +167,7 @@ func (b *buffer) sortChain(chain []entry) {
 		fresh--
 	}
 	if fresh > longChain {
-		b.sort(chain, topByte)
+		b.sort(chain)
 		return
 	}
 	for ; fresh > 0; fresh-- {
@@ -194,7 +194,7 @@ func (b *buffer) rewriteChain(first int32, survivors []entry, keyLength int) {
 // sorted appends all entries, sorted and summed.
 func (b *buffer) sorted(all []entry) []entry {
 	all = b.listed(all)
-	b.sort(all, topByte)
+	b.sort(all)
 	return b.sum(all)
 }
 
@@ -228,74 +228,4 @@ func (b *buffer) sum(entries []entry) []entry {
 		}
 	}
 	return kept
-}
-
-// topByte is the shift of a lead's first byte.
-const topByte = 56
-
-// sort is an in-place radix sort on the byte of each lead at shift and those below it.
-func (b *buffer) sort(entries []entry, shift int) {
-	if len(entries) < 48 {
-		slices.SortFunc(entries, b.compare)
-		return
-	}
-	if shift < 0 {
-		b.sortTies(entries)
-		return
-	}
-	var next, ends [256]int32
-	for i := range entries {
-		ends[byte(entries[i].lead>>shift)]++
-	}
-	total := int32(0)
-	for digit, count := range ends {
-		next[digit] = total
-		total += count
-		ends[digit] = total
-	}
-	start := int32(0)
-	for digit, end := range ends {
-		for next[digit] < end {
-			here := &entries[next[digit]]
-			home := byte(here.lead >> shift)
-			*here, entries[next[home]] = entries[next[home]], *here
-			next[home]++
-		}
-		if end-start > 1 {
-			b.sort(entries[start:end], shift-8)
-		}
-		start = end
-	}
-}
-
-// sortTies sorts entries that have one lead, as under a key that starts with a window or a text,
-// by the eight bytes after those that they all share.
-func (b *buffer) sortTies(entries []entry) {
-	shared, tied := b.data[entries[0].start:entries[0].end], entries[0].lead
-	for _, e := range entries[1:] {
-		if item := b.data[e.start:e.end]; !bytes.HasPrefix(item, shared) {
-			shared = shared[:sharedLength(shared, item)]
-		}
-	}
-	differ := false
-	for i := range entries {
-		e := &entries[i]
-		e.lead = lead(b.data[int(e.start)+len(shared) : e.end])
-		differ = differ || e.lead != entries[0].lead
-	}
-	if differ {
-		b.sort(entries, topByte)
-	} else {
-		slices.SortFunc(entries, b.compare)
-	}
-	for i := range entries {
-		entries[i].lead = tied
-	}
-}
-
-func sharedLength(a, b []byte) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
 }

@@ -102,6 +102,12 @@ func (c *Cursor) start(buffered []entry) {
 	}
 }
 
+// leave lets go of the set, and of all that was read of it.
+func (c *Cursor) leave() {
+	clear(c.parts[:cap(c.parts)])
+	c.set, c.item = nil, nil
+}
+
 // seekRun returns what the seek cost, in the unit of seekCost.
 func (c *Cursor) seekRun(r *run, from []byte, keyLead uint64) (cost int) {
 	start := startOf(from)

@@ -1,6 +1,9 @@
 package state
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // scratchFanIn is wider than a durable set's, since a Scratch is read only once.
 const scratchFanIn = 64
@@ -8,12 +11,21 @@ const scratchFanIn = 64
 // Scratch sorts items and sums their weights, in bounded memory however many there are.
 // It is never durable. It serves one goroutine, which need not be the store's.
 type Scratch struct {
-	set    Set
-	cursor Cursor
-	limit  int
-	added  int
-	err    error
+	set Set
+	// room is nil while the Scratch is empty.
+	room  *scratchRoom
+	limit int
+	added int
+	err   error
 }
+
+// scratchRoom is lent from the first Add until Reset, so that an idle Scratch holds nothing and a busy one does not grow anew.
+type scratchRoom struct {
+	data   []byte
+	cursor Cursor
+}
+
+var scratchRooms = sync.Pool{New: func() any { return new(scratchRoom) }}
 
 // Scratch returns an empty one. Reset it when done, to free its files.
 func (s *Store) Scratch() *Scratch {
@@ -25,7 +37,10 @@ func (s *Scratch) Add(key, rest []byte, weight int64) {
 	if s.err != nil {
 		return
 	}
-	s.added++
+	if s.added++; s.room == nil {
+		s.room = scratchRooms.Get().(*scratchRoom)
+		s.set.buffer.data = s.room.data
+	}
 	s.set.Add(key, rest, weight)
 	if s.set.buffer.size() > s.limit {
 		s.err = s.spill()
@@ -58,13 +73,15 @@ func (s *Scratch) Added() int { return s.added }
 func (s *Scratch) Drain(visit func(item []byte, weight int64) error) error {
 	err := s.err
 	if err == nil && s.added > 0 {
-		s.cursor.set = &s.set
-		for s.cursor.Scan(); err == nil && s.cursor.Next(); {
-			err = visit(s.cursor.Item(), s.cursor.Weight())
+		cursor := &s.room.cursor
+		cursor.set = &s.set
+		for cursor.Scan(); err == nil && cursor.Next(); {
+			err = visit(cursor.Item(), cursor.Weight())
 		}
 		if err == nil {
-			err = s.cursor.Err()
+			err = cursor.Err()
 		}
+		cursor.leave()
 	}
 	if resetErr := s.Reset(); err == nil {
 		return resetErr
@@ -75,7 +92,10 @@ func (s *Scratch) Drain(visit func(item []byte, weight int64) error) error {
 // Reset empties the Scratch.
 func (s *Scratch) Reset() error {
 	runs := s.set.runs
-	s.set.buffer.reset()
-	s.set.runs, s.added, s.err = nil, 0, nil
+	if s.set.buffer.reset(); s.room != nil {
+		s.room.data = s.set.buffer.data
+		scratchRooms.Put(s.room)
+	}
+	s.set.buffer, s.set.runs, s.room, s.added, s.err = buffer{}, nil, nil, 0, nil
 	return release(runs)
 }
