@@ -28,6 +28,8 @@ type collation struct {
 	rules colldata.Collation
 	// bytewise says that the strings are their own weights.
 	bytewise bool
+	// ascii is nil unless each such character has its weight whatever stands beside it.
+	ascii *asciiWeights
 	// space is the weight that a PAD SPACE collation pads with, and empty for NO PAD.
 	space   []byte
 	encoded []byte
@@ -42,6 +44,9 @@ func collationNamed(name string) *collation {
 	}
 	c.rules = rules
 	c.bytewise = name == binaryCollation || isUTF8(name) && sortsByCode(name)
+	if weights := asciiWeightsOf[name]; weights != nil {
+		c.ascii = weights()
+	}
 	if name != binaryCollation && !strings.Contains(name, "_0900_") {
 		c.space = c.appendWeights(nil, []byte(" "))
 	}
@@ -160,6 +165,9 @@ func (c *collation) restrict(dst, text []byte) []byte {
 func (c *collation) appendWeights(dst, text []byte) []byte {
 	if c.bytewise {
 		return append(dst, text...)
+	}
+	if weights, ok := c.ascii.append(dst, text); ok {
+		return weights
 	}
 	if !charset.IsUnicode(c.rules.Charset()) {
 		c.encoded = c.encode(c.encoded[:0], text)

@@ -46,6 +46,12 @@ func (f *finder) locate(text, sought []byte, from int) (int64, bool) {
 		return int64(start + 1), true
 	}
 	text = text[start:]
+	if ascii := f.collation.ascii; ascii.covers(sought) && ascii.covers(text) {
+		if at := ascii.index(text, sought); at >= 0 {
+			return int64(from + at), true
+		}
+		return 0, true
+	}
 	f.want = f.collation.appendWeights(f.want[:0], sought)
 	stored := units(f.collation.name != binaryCollation && !isUTF8(f.collation.name))
 	size := stored.count(sought)

@@ -113,12 +113,10 @@ func (c *collation) appendOrdered(dst, key []byte) []byte {
 	const beforeLess, end, beforeGreater = 0, 1, 2
 	pad := c.space
 	if len(pad) == 0 {
-		for _, b := range key {
-			if dst = append(dst, b); b == 0 {
-				dst = append(dst, beforeGreater)
-			}
+		for zero := bytes.IndexByte(key, 0); zero >= 0; zero = bytes.IndexByte(key, 0) {
+			dst, key = append(append(dst, key[:zero+1]...), beforeGreater), key[zero+1:]
 		}
-		return append(dst, 0, end)
+		return append(append(dst, key...), 0, end)
 	}
 	for len(key) > 0 {
 		pads := 0
