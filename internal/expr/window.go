@@ -28,9 +28,22 @@ func inferTumble(e *Expr) error {
 
 func buildTumble(c *compiler, e *Expr) any {
 	const origin = epochDay * day
+	// Most windows start on the day of the row before, which spares working through the calendar twice.
+	var (
+		lastDate, sameDay row.Civil = -1, 0
+		midnight          duration
+	)
 	return ternary(c.date(e.args[0], calendarDate), c.integer(e.args[1]), c.integer(e.args[2]), func(at row.Civil, seconds, back int64) (row.Civil, bool) {
-		step, since := duration(seconds)*second, elapsed(at)
-		return civilAt(since - ((since-origin)%step+step)%step - duration(back)*step)
+		if date := withClock(at, 0); date != lastDate {
+			lastDate, midnight = date, elapsed(date)
+			sameDay, _ = civilAt(midnight)
+		}
+		step, since := duration(seconds)*second, midnight+clockOf(at)
+		start := since - ((since-origin)%step+step)%step - duration(back)*step
+		if start >= midnight {
+			return withClock(sameDay, start-midnight), true
+		}
+		return civilAt(start)
 	})
 }
 

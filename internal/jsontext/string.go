@@ -1,6 +1,7 @@
 package jsontext
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"math/bits"
@@ -61,8 +62,12 @@ func AppendOpaque(dst []byte, sqlType byte, content []byte) []byte {
 
 // Unquote returns what a JSON string says. That is a part of quoted unless it has escapes.
 func Unquote(quoted []byte) ([]byte, error) {
+	var room []byte
+	if bytes.IndexByte(quoted, '\\') >= 0 {
+		room = make([]byte, 0, len(quoted))
+	}
 	p := parser{text: quoted}
-	text, _, err := p.unquoted()
+	text, _, err := p.unquoted(room)
 	if err == nil && p.at < len(quoted) {
 		return nil, p.expected("the end of the text")
 	}
@@ -72,7 +77,7 @@ func Unquote(quoted []byte) ([]byte, error) {
 // quoted copies a string to the output, and returns what it says.
 func (p *parser) quoted() ([]byte, error) {
 	start := p.at
-	text, escaped, err := p.unquoted()
+	text, escaped, err := p.unquoted(nil)
 	if escaped {
 		p.out = AppendString(p.out, text)
 	} else {
@@ -81,15 +86,14 @@ func (p *parser) quoted() ([]byte, error) {
 	return text, err
 }
 
-func (p *parser) unquoted() (text []byte, escaped bool, err error) {
+// unquoted builds a string that has escapes in text, which is empty.
+func (p *parser) unquoted(text []byte) (_ []byte, escaped bool, err error) {
 	if !p.take('"') {
 		return nil, false, p.expected("a string in double quotes")
 	}
 	for {
 		start := p.at
-		for b := p.peek(); b >= ' ' && b != '"' && b != '\\'; b = p.peek() {
-			p.at++
-		}
+		p.at += PlainBytes(p.text[p.at:])
 		run := p.text[start:p.at]
 		switch {
 		case !utf8.Valid(run):

@@ -35,11 +35,12 @@ func (c Civil) Clock() (hour, minute, second, micro int) {
 func (c Civil) Time(zone *time.Location) (t time.Time, ok bool) {
 	year, month, day := c.Date()
 	hour, minute, second, micro := c.Clock()
-	t = time.Date(year, time.Month(month), day, hour, minute, second, micro*1000, zone)
-	if month == 0 || day == 0 {
-		return t, false
-	}
-	return t, day <= 28 || day <= time.Date(year, time.Month(month+1), 0, 0, 0, 0, 0, time.UTC).Day()
+	return time.Date(year, time.Month(month), day, hour, minute, second, micro*1000, zone), c.exists()
+}
+
+func (c Civil) exists() bool {
+	year, month, day := c.Date()
+	return month != 0 && day != 0 && (day <= 28 || day <= time.Date(year, time.Month(month+1), 0, 0, 0, 0, 0, time.UTC).Day())
 }
 
 // In turns a Timestamp's UTC value into zone's wall clock. The zero date stays zero.

@@ -41,14 +41,14 @@ func parseCivil(t *Type, text []byte, zone *time.Location) (Civil, error) {
 		return 0, nil
 	}
 	year, month, day := m.date.Date()
-	midnight, exists := m.date.Time(time.UTC)
 	switch needsCalendar := t.Kind == Timestamp || m.hasOffset || m.micros == microsPerDay; {
-	case !exists && (needsCalendar || month != 0 && day != 0):
+	case !m.date.exists() && (needsCalendar || month != 0 && day != 0):
 		return 0, errNoSuchDay
 	case t.Kind == Date || !needsCalendar:
 		seconds := int(m.micros / 1e6)
 		return NewCivil(year, month, day, seconds/3600, seconds/60%60, seconds%60, int(m.micros%1e6)), nil
 	}
+	midnight, _ := m.date.Time(time.UTC)
 	at := midnight.Add(time.Duration(m.micros)*time.Microsecond - m.offset)
 	switch {
 	case t.Kind == Datetime && m.hasOffset:
