@@ -89,7 +89,7 @@ func run(ctx context.Context, s settings) error {
 		all = append(all, figures)
 	}
 	fmt.Print(all.markdown())
-	if s.docs != "" {
+	if s.docs != "" && len(all) > 0 {
 		failure = errors.Join(failure, all.publish(s.docs))
 	}
 	return errors.Join(failure, all.missed())

@@ -13,14 +13,15 @@ import (
 type asciiWeights [256]uint16
 
 // asciiWeightsOf has the usual collations in which no ASCII letters combine, and which have one level of weights.
-var asciiWeightsOf = map[string]func() *asciiWeights{}
+var asciiWeightsOf = weighOnce(
+	"utf8mb4_0900_ai_ci", "utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_unicode_520_ci", "utf8mb3_general_ci", "utf8mb3_unicode_ci")
 
-func init() {
-	for _, name := range []string{
-		"utf8mb4_0900_ai_ci", "utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_unicode_520_ci", "utf8mb3_general_ci", "utf8mb3_unicode_ci",
-	} {
-		asciiWeightsOf[name] = sync.OnceValue(func() *asciiWeights { return weighASCII(colldata.Lookup(knownCollations.LookupByName(name))) })
+func weighOnce(collations ...string) map[string]func() *asciiWeights {
+	all := map[string]func() *asciiWeights{}
+	for _, name := range collations {
+		all[name] = sync.OnceValue(func() *asciiWeights { return weighASCII(colldata.Lookup(knownCollations.LookupByName(name))) })
 	}
+	return all
 }
 
 func weighASCII(rules colldata.Collation) *asciiWeights {
