@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"millrace/bench/internal/meter"
 )
 
 const debeziumSettings = `name=peer
@@ -36,19 +34,17 @@ extended.headers.enabled=false
 max.batch.size=8192
 max.queue.size=32768
 poll.interval.ms=50
+peer.brokers=%[4]s
+peer.topic=%[5]s
 `
 
-func (r *race) startDebezium(ctx context.Context, e *entry) (began time.Time, _ error) {
-	file := filepath.Join(e.dir, "debezium.properties")
-	cmd, err := javaCommand(ctx, "debezium", "1g", e.dir, "DebeziumPeer")
-	if err == nil {
-		err = os.WriteFile(file, fmt.Appendf(nil, debeziumSettings, r.shop.Server.Port(), e.serverID, e.dir), 0o600)
-	}
-	if err != nil {
+func (r *race) startDebezium(ctx context.Context, e *entry) (began time.Time, err error) {
+	if e.jvm, began, err = launchJVM(ctx, "debezium", "1g", e.dir, "DebeziumPeer"); err != nil {
 		return began, err
 	}
-	cmd.Args, began = append(cmd.Args, file, string(r.broker), e.output.(*topicOutput).name), time.Now()
-	e.process, err = meter.Start(cmd, e.dir)
-	e.started = func(ctx context.Context) error { return e.process.AwaitLine(ctx, "running "+file) }
-	return began, err
+	e.process, e.job = e.jvm.Process, func(dir string, to output) (string, error) {
+		file := filepath.Join(dir, "debezium.properties")
+		return file, os.WriteFile(file, fmt.Appendf(nil, debeziumSettings, r.shop.Server.Port(), e.serverID, dir, r.broker, to.(*topicOutput).name), 0o600)
+	}
+	return began, nil
 }

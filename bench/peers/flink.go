@@ -3,38 +3,20 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"millrace/bench/internal/meter"
 )
 
-// flink is a JVM that runs scripts.
-type flink struct {
-	*meter.Process
-	contender
-	commands io.Writer
-}
-
-func launchFlink(ctx context.Context, c contender, dir string) (f *flink, began time.Time, _ error) {
+func launchFlink(ctx context.Context, c contender, dir string) (_ *jvm, began time.Time, _ error) {
 	heap := "1g"
 	if c.has(onHeap) {
 		heap = "6g"
 	}
-	cmd, err := javaCommand(ctx, "flink", heap, dir, "FlinkPeer", "RedisSink")
-	if err != nil {
-		return nil, began, err
-	}
-	f, began = &flink{contender: c}, time.Now()
-	if f.commands, err = cmd.StdinPipe(); err == nil {
-		f.Process, err = meter.Start(cmd, dir)
-	}
-	return f, began, err
+	return launchJVM(ctx, "flink", heap, dir, "FlinkPeer", "RedisSink")
 }
 
 // frozenFor is longer than the benchmark ever keeps a process frozen.
@@ -65,19 +47,14 @@ func (c contender) flinkSettings(dir string, checkpoints time.Duration) map[stri
 	return set
 }
 
-// submit returns the name that the JVM's log has for the script.
-func (f *flink) submit(dir, script string, checkpoints time.Duration) (string, error) {
+func (c contender) writeFlinkJob(dir, script string, checkpoints time.Duration) (string, error) {
 	var text strings.Builder
-	set := f.flinkSettings(dir, checkpoints)
+	set := c.flinkSettings(dir, checkpoints)
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		fmt.Fprintf(&text, "SET '%s' = '%s';\n\n", key, set[key])
 	}
 	file := filepath.Join(dir, "job.sql")
-	if err := os.WriteFile(file, []byte(text.String()+script), 0o600); err != nil {
-		return "", err
-	}
-	_, err := fmt.Fprintln(f.commands, file)
-	return file, err
+	return file, os.WriteFile(file, []byte(text.String()+script), 0o600)
 }
 
 var flinkTypes = strings.NewReplacer(
@@ -102,13 +79,20 @@ func (r *race) flinkSource(read string, serverID int) string {
 // pollMillis is how long Debezium, inside Flink CDC too, sleeps on an empty queue. Its default is 500.
 const pollMillis = 1
 
-func (r *race) startFlink(ctx context.Context, e *entry) (time.Time, error) {
+func (r *race) startFlink(ctx context.Context, e *entry) (began time.Time, err error) {
+	if e.jvm, began, err = launchFlink(ctx, e.contender, e.dir); err == nil {
+		e.process, e.job = e.jvm.Process, func(dir string, to output) (string, error) { return r.flinkJob(e, dir, to) }
+	}
+	return began, err
+}
+
+func (r *race) flinkJob(e *entry, dir string, to output) (file string, _ error) {
 	script, checkpoints := "CREATE DATABASE shop;\n\n", 30*time.Second
 	for i, read := range r.reads {
 		script += r.flinkSource(read, e.serverID+10*i)
 	}
 	script += "CREATE TEMPORARY VIEW answer AS " + r.view + ";\n\n"
-	switch out := e.output.(type) {
+	switch out := to.(type) {
 	case *redisOutput:
 		flush := 100
 		if e.has(prompt) {
@@ -120,19 +104,7 @@ func (r *race) startFlink(ctx context.Context, e *entry) (time.Time, error) {
 		// Without upserts, only updates and deletes cost a row in a delete file.
 		checkpoints = 5 * time.Second
 		script += fmt.Sprintf("CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = '%s');\n\nCREATE DATABASE lake.shop;\n\n"+
-			"SINK lake.shop.orders (COLUMNS, PRIMARY KEY (id) NOT ENFORCED) WITH ('format-version' = '2', 'write.parquet.compression-level' = '1');", filepath.Join(e.dir, "lake"))
+			"SINK lake.shop.orders (COLUMNS, PRIMARY KEY (id) NOT ENFORCED) WITH ('format-version' = '2', 'write.parquet.compression-level' = '1');", filepath.Join(dir, "lake"))
 	}
-	f, began, err := launchFlink(ctx, e.contender, e.dir)
-	if err != nil {
-		return began, err
-	}
-	file, err := f.submit(e.dir, script, checkpoints)
-	e.process = f.Process
-	e.started = func(ctx context.Context) error { return f.AwaitLine(ctx, "running "+file) }
-	// Flink CDC turns to the binlog only after a checkpoint.
-	e.loaded = func(context.Context) error {
-		_, err := fmt.Fprintln(f.commands, "checkpoint")
-		return err
-	}
-	return began, err
+	return e.writeFlinkJob(dir, script, checkpoints)
 }

@@ -6,16 +6,52 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"millrace/bench/internal/meter"
 	"millrace/internal/servers"
 )
 
 //go:embed java
 var sources embed.FS
+
+// jvm is a peer's process. It runs the job in each file that it is told of.
+type jvm struct {
+	*meter.Process
+	commands io.Writer
+}
+
+func launchJVM(ctx context.Context, installed, heap, dir string, classes ...string) (j *jvm, began time.Time, _ error) {
+	cmd, err := javaCommand(ctx, installed, heap, dir, classes...)
+	if err != nil {
+		return nil, began, err
+	}
+	j, began = &jvm{}, time.Now()
+	if j.commands, err = cmd.StdinPipe(); err == nil {
+		j.Process, err = meter.Start(cmd, dir)
+	}
+	return j, began, err
+}
+
+func (j *jvm) tell(command string) error {
+	_, err := fmt.Fprintln(j.commands, command)
+	return err
+}
+
+// run returns once the job is past its start.
+func (j *jvm) run(ctx context.Context, file string) error {
+	return errors.Join(j.tell(file), j.AwaitLine(ctx, "running "+file))
+}
+
+// cancel can be called once.
+func (j *jvm) cancel(ctx context.Context) error {
+	return errors.Join(j.tell("cancel"), j.AwaitLine(ctx, "cancelled"))
+}
 
 // javaCommand compiles some of the sources against an installed package, once, so that no contender pays for that.
 // The first has the main class.

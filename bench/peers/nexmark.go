@@ -33,7 +33,7 @@ type meet struct {
 	dir     string
 	broker  broker.Broker
 	history *nexmark.History
-	flinks  map[contender]*flink
+	flinks  map[contender]*jvm
 	// starts has what each job of millrace's takes to start and stop, by its folder.
 	starts map[string]start
 }
@@ -49,7 +49,7 @@ func (s settings) runNexmark(ctx context.Context, w workload, into *figures) err
 			return err
 		}
 		defer kafka.Kill()
-		m := &meet{settings: s, workload: w, figures: into, dir: dir, broker: broker.Broker(kafka.Addr), flinks: map[contender]*flink{}, starts: map[string]start{}}
+		m := &meet{settings: s, workload: w, figures: into, dir: dir, broker: broker.Broker(kafka.Addr), flinks: map[contender]*jvm{}, starts: map[string]start{}}
 		defer func() {
 			for _, f := range m.flinks {
 				f.Kill()
@@ -117,7 +117,7 @@ func (m *meet) warmUp(ctx context.Context, c contender) error {
 		m.flinks[c] = f
 	}
 	for i := 0; i < len(warmUpQueries) && err == nil; i++ {
-		_, _, err = m.runFlink(ctx, f, m.job(c, warmUpQueries[i], -1))
+		_, _, err = m.runFlink(ctx, c, m.job(c, warmUpQueries[i], -1))
 	}
 	return err
 }
@@ -147,7 +147,7 @@ func (m *meet) measure(ctx context.Context, c contender, job nexmark.Job, answer
 		spent, err = job.Run(ctx)
 		spent.CPU, wall = spent.CPU-m.starts[job.Dir].cpu, time.Since(began)-m.starts[job.Dir].wall
 	default:
-		spent, wall, err = m.runFlink(ctx, m.flinks[c], job)
+		spent, wall, err = m.runFlink(ctx, c, job)
 	}
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (m *meet) measure(ctx context.Context, c contender, job nexmark.Job, answer
 }
 
 // runFlink measures from when all of the job's tasks run.
-func (m *meet) runFlink(ctx context.Context, f *flink, job nexmark.Job) (spent meter.Usage, wall time.Duration, _ error) {
+func (m *meet) runFlink(ctx context.Context, c contender, job nexmark.Job) (spent meter.Usage, wall time.Duration, _ error) {
 	if err := m.open(ctx, job); err != nil {
 		return spent, wall, err
 	}
@@ -172,9 +172,13 @@ func (m *meet) runFlink(ctx context.Context, f *flink, job nexmark.Job) (spent m
 	if err != nil {
 		return spent, wall, err
 	}
+	file, err := c.writeFlinkJob(job.Dir, script, 30*time.Second)
+	if err != nil {
+		return spent, wall, err
+	}
+	f := m.flinks[c]
 	err = f.Turn(ctx, func(ctx context.Context) error {
-		file, err := f.submit(job.Dir, script, 30*time.Second)
-		if err = errors.Join(err, f.AwaitLine(ctx, "running "+file)); err != nil {
+		if err := f.run(ctx, file); err != nil {
 			return err
 		}
 		began := time.Now()

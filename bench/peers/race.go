@@ -43,8 +43,9 @@ type entry struct {
 	serverID int
 	output   output
 	process  *meter.Process
-	// started returns once a JVM is past its start, and loaded is called after the load.
-	started, loaded func(context.Context) error
+	// jvm is nil unless it is a peer. Its job writes what that runs, with its files in a folder.
+	jvm *jvm
+	job func(dir string, to output) (file string, _ error)
 	// settled returns once it says itself that it has delivered all, since a large write may put the markers first.
 	settled func(context.Context) error
 }
@@ -129,20 +130,8 @@ func (r *race) dismiss() {
 }
 
 func (r *race) enter(ctx context.Context, c contender) (e *entry, err error) {
-	nothing := func(context.Context) error { return nil }
-	e = &entry{contender: c, dir: filepath.Join(r.dir, string(c)), serverID: (len(r.entered) + 1) * serverIDs, started: nothing, loaded: nothing, settled: nothing}
-	if err := os.Mkdir(e.dir, 0o700); err != nil {
-		return nil, err
-	}
-	switch r.sink {
-	case toRedis:
-		e.output, err = openRedis(ctx, e.dir, r.workload)
-	case toLake:
-		e.output = lakeOutput(filepath.Join(e.dir, "lake", "shop", "orders"))
-	case toTopic:
-		e.output, err = openTopic(ctx, r.broker, string(c))
-	}
-	if err != nil {
+	e = &entry{contender: c, dir: filepath.Join(r.dir, string(c)), serverID: (len(r.entered) + 1) * serverIDs, settled: func(context.Context) error { return nil }}
+	if e.output, err = r.openOutput(ctx, e.dir); err != nil {
 		return nil, err
 	}
 	if c == floor {
@@ -153,63 +142,18 @@ func (r *race) enter(ctx context.Context, c contender) (e *entry, err error) {
 	return e, nil
 }
 
-func (r *race) loadAll(ctx context.Context) error {
-	for _, c := range r.field(r.workload) {
-		e, err := r.enter(ctx, c)
-		if err == nil && c != floor {
-			err = r.load(ctx, e)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", c, err)
-		}
+// openOutput makes the folder, whose name a topic takes.
+func (r *race) openOutput(ctx context.Context, dir string) (output, error) {
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
 	}
-	return r.measureFloor(ctx, partLoad, r.orders, nil, func() error { return r.shop.ReadRows(ctx, r.reads) })
-}
-
-func (r *race) load(ctx context.Context, e *entry) (err error) {
-	start := r.startMillrace
-	if e.isFlink() {
-		start = r.startFlink
-	} else if e.contender == debezium {
-		start = r.startDebezium
+	switch r.sink {
+	case toLake:
+		return lakeOutput(filepath.Join(dir, "lake", "shop", "orders")), nil
+	case toTopic:
+		return openTopic(ctx, r.broker, filepath.Base(dir))
 	}
-	began, err := start(ctx, e)
-	if err != nil {
-		return err
-	}
-	return e.process.Turn(ctx, func(ctx context.Context) error {
-		if err := e.started(ctx); err != nil {
-			return err
-		}
-		var before meter.Usage
-		from := began
-		if e.isPeer() {
-			from = time.Now()
-			if before, err = e.process.Spent(); err != nil {
-				return err
-			}
-		}
-		var first time.Duration
-		err := meter.Poll(ctx, func() (bool, error) {
-			orders, err := e.output.orders(ctx)
-			if orders > 0 && first == 0 {
-				first = time.Since(began)
-			}
-			return orders >= r.orders, err
-		})
-		if err == nil {
-			err = e.settled(ctx)
-		}
-		if err == nil {
-			err = r.note(ctx, e, partLoad, sample{Rows: r.orders, First: seconds(first)}, from, before, 0)
-		}
-		// It must not be frozen while it is turning to the binlog.
-		markers, failure := r.shop.WriteMarkers()
-		if err = errors.Join(err, failure, e.loaded(ctx)); err != nil {
-			return err
-		}
-		return e.await(ctx, markers)
-	})
+	return openRedis(ctx, dir, r.workload)
 }
 
 // note completes a sample with what was spent since.

@@ -3,6 +3,7 @@ import java.io.InputStreamReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.concurrent.Future;
 import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobStatus;
 import org.apache.flink.configuration.Configuration;
@@ -18,19 +19,31 @@ import org.apache.flink.table.functions.ScalarFunction;
 import org.apache.flink.table.operations.command.SetOperation;
 
 /**
- * Flink in one JVM. Each line of its input is "checkpoint", or the path of a script to run.
+ * Flink in one JVM. Each line of its input is "checkpoint", "cancel", or the path of a script to run.
  *
  * <p>A script's statements end before an empty line. The last is "SINK name (COLUMNS ...) ...", which creates a table with the
  * columns of the view "answer", and inserts that.
  */
 public class FlinkPeer {
+  static volatile boolean cancelling;
+
   public static void main(String[] unused) throws Exception {
     Thread.setDefaultUncaughtExceptionHandler((thread, failure) -> fail(failure));
     BufferedReader commands = new BufferedReader(new InputStreamReader(System.in));
     JobClient job = null;
+    Future<?> ended = null;
     for (String command; (command = commands.readLine()) != null; ) {
       if (command.equals("checkpoint")) {
         clusterOf(job).triggerCheckpoint(job.getJobID());
+        continue;
+      }
+      if (command.equals("cancel")) {
+        cancelling = true;
+        job.cancel();
+        ended.get();
+        cancelling = false;
+        System.gc();
+        System.out.println("cancelled");
         continue;
       }
       String script = command;
@@ -40,11 +53,12 @@ public class FlinkPeer {
         Thread.sleep(5);
       }
       System.out.println("running " + script);
-      result.whenComplete((done, failure) -> {
-        if (failure != null) {
+      ended = result.handle((done, failure) -> {
+        if (failure != null && !cancelling) {
           fail(failure);
         }
         System.out.println("finished " + script);
+        return null;
       });
     }
   }
