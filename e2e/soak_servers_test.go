@@ -24,7 +24,9 @@ type farServers struct {
 }
 
 func startFarServers(t *testing.T) *farServers {
-	f := &farServers{kafka: testenv.StartKafka(t), search: testenv.StartElasticsearch(t), hbase: testenv.StartHBase(t), s3: testenv.SharedS3(t)}
+	// A standalone HBase ends itself when its session with ZooKeeper does, by default after 10 s, which a freeze can last on a busy machine.
+	hbase := testenv.StartHBase(t, "zookeeper.session.timeout.localHBaseCluster=30000")
+	f := &farServers{kafka: testenv.StartKafka(t), search: testenv.StartElasticsearch(t), hbase: hbase, s3: testenv.SharedS3(t)}
 	behind := func(url string) *throttle { return newThrottle(t, strings.TrimPrefix(url, "http://")) }
 	f.toSearch, f.toS3, f.toCatalog, f.topic = behind(f.search.URL), behind(f.s3.Endpoint), behind(f.s3.CatalogURL), f.kafka.NewTopic(t, 2)
 	f.produce(t)
