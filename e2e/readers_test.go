@@ -30,6 +30,10 @@ func (l *sharedLake) dataFiles() []string {
 func TestReaderSpark(t *testing.T) {
 	l := newSharedLake(t)
 	secret, files := l.member("bi", client.Editor, true), l.dataFiles()
+	testenv.Eventually(t, "the catalog's entry for shop.customers", func() bool {
+		_, err := l.admin.Dataset(t.Context(), "shop.customers")
+		return err == nil
+	})
 	_, err := l.admin.Annotate(t.Context(), "shop.customers", client.Annotation{Column: "name", Tags: &[]string{client.Personal}})
 	must(t, err)
 	settings := map[string]string{

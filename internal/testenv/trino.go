@@ -37,8 +37,19 @@ func StartTrino(t testing.TB, catalogs map[string]string) Trino {
 	return Trino("http://127.0.0.1:" + port)
 }
 
-// Run follows a statement's pages to its end. Every column must be text.
+// Run returns a statement's outcome. Every column must be text.
 func (server Trino) Run(t testing.TB, statement string) (got Outcome) {
+	t.Helper()
+	// For some seconds after its start, Trino takes queries that it has no node to run.
+	Eventually(t, "a node of Trino's", func() bool {
+		got = server.ask(t, statement)
+		return !strings.Contains(got.Error, "NO_NODES_AVAILABLE")
+	})
+	return got
+}
+
+// ask follows a statement's pages to its end.
+func (server Trino) ask(t testing.TB, statement string) (got Outcome) {
 	t.Helper()
 	method, next := http.MethodPost, string(server)+"/v1/statement"
 	for next != "" {
