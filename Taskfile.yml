@@ -51,14 +51,20 @@ tasks:
       goreleaser release --config deploy/goreleaser.yaml --snapshot --clean --parallelism 1 --timeout 3h
 
   test:
-    desc: Run all tests, or those named after --
+    desc: Run all tests, the long ones at a smaller size, or those named after --
     env:
       RAPID_SEED: "1" # Property tests try other cases under another seed.
-    # Each package runs servers beside its tests, hence -p. Vetting is left to lint.
+    # Each package runs servers beside its tests, hence -p; many tests wait for those, hence -parallel. Vetting is left to lint.
     cmd: >-
       {{.WITH}} mysql-8.4 mariadb redis kafka schema-registry elasticsearch opensearch hbase seaweedfs pyiceberg chdb openlineage openapi-validator promtool chromium
       helm kubernetes-validate compose goreleaser {{if eq OS "linux"}}systemd{{end}} --
-      go test -tags {{.TAGS}} -p {{max 2 (div numCPU 2)}} -timeout 20m -vet off {{.CLI_ARGS | default "./..."}}
+      go test -tags {{.TAGS}} -p {{max 2 (div numCPU 2)}} -parallel {{add 1 numCPU}} -timeout 40m -vet off
+      -short={{not .FULL}} {{.CLI_ARGS | default "./..."}}
+
+  test:full:
+    desc: Run the same with the long tests at full size
+    cmds:
+      - {task: test, vars: {FULL: true}}
 
   test:readers:
     desc: Read every kind of Iceberg table with real Spark and Trino; -run may follow --

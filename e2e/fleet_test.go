@@ -22,8 +22,12 @@ const (
 )
 
 func newFleetShop(p *project, orders int) *writer {
-	writes := p.openShop(orders, salesHashes, salesLake,
-		sink{name: "tiers", from: "tiers", key: "tier:{tier}:{open}"}, sink{name: "tiers_lake", from: "tiers", table: "shop.tiers", options: "commit: 100ms,"},
+	// These tests wait long for workers, and ten commits a second would keep a core busy meanwhile.
+	const calmly = "commit: 1s,"
+	lake := salesLake
+	lake.options = calmly
+	writes := p.openShop(orders, salesHashes, lake,
+		sink{name: "tiers", from: "tiers", key: "tier:{tier}:{open}"}, sink{name: "tiers_lake", from: "tiers", table: "shop.tiers", options: calmly},
 		sink{name: "largest", from: "largest", key: "largest:{id}"})
 	p.views["tiers"], p.views["largest"] = tiersView, largestView
 	return writes

@@ -23,10 +23,9 @@ import (
 	"millrace/workers/dead"
 )
 
-var chaosOnOpenSearch = flag.Bool("opensearch", false, "run the test of 200,000 writes on OpenSearch instead")
+var chaosOnOpenSearch = flag.Bool("opensearch", false, "run the test of writes through faults on OpenSearch instead")
 
 const (
-	chaosWrites  = 200_000
 	chaosWriters = 4
 	chaosKeys    = 20_000
 	chaosBatch   = 100
@@ -37,6 +36,7 @@ const (
 // writers put and delete through the gateway, up to an allowance that the test raises.
 type writers struct {
 	t                     *testing.T
+	total                 int64
 	allowed, begun, acked atomic.Int64
 	running               sync.WaitGroup
 	mu                    sync.Mutex
@@ -44,15 +44,15 @@ type writers struct {
 	retries               atomic.Int64
 }
 
-func (p *posts) startWriters() *writers {
-	w := &writers{t: p.t, want: documents{}}
+func (p *posts) startWriters(total int64) *writers {
+	w := &writers{t: p.t, total: total, want: documents{}}
 	gateway := p.client(client.Options{RetryFor: 2 * time.Minute, OnRetry: func(error, time.Duration) { w.retries.Add(1) }})
 	ctx, cancel := context.WithCancel(context.Background())
 	p.t.Cleanup(func() { cancel(); w.running.Wait() })
 	for number := range chaosWriters {
 		w.running.Go(func() {
 			random := rand.New(rand.NewPCG(5, uint64(number)))
-			for sequence := w.begun.Add(chaosBatch); sequence <= chaosWrites; sequence = w.begun.Add(chaosBatch) {
+			for sequence := w.begun.Add(chaosBatch); sequence <= total; sequence = w.begun.Add(chaosBatch) {
 				for sequence > w.allowed.Load() && ctx.Err() == nil {
 					time.Sleep(5 * time.Millisecond)
 				}
@@ -103,9 +103,10 @@ func (w *writers) writeBatch(ctx context.Context, gateway *client.Client, random
 	return nil
 }
 
-// through allows so many more writes, calls meanwhile when a part of them is done, and waits for the rest.
-func (w *writers) through(count int64, meanwhile func()) {
+// through allows so many more fortieths of the writes, calls meanwhile when a part of them is done, and waits for the rest.
+func (w *writers) through(fortieths int64, meanwhile func()) {
 	w.t.Helper()
+	count := w.total / 40 * fortieths
 	end := w.allowed.Add(count)
 	testenv.Eventually(w.t, "some writes", func() bool { return w.acked.Load() >= end-count*3/4 })
 	meanwhile()
@@ -124,8 +125,11 @@ func eventuallyLive(c *process) *process {
 	return c
 }
 
-// It runs alone, since it loads the machine and the shared HBase.
-func TestTheIndexEqualsHBaseAfter200000WritesThroughFaults(t *testing.T) {
+func TestTheIndexEqualsHBaseAfterWritesThroughFaults(t *testing.T) {
+	// At full size it runs alone, since it loads the machine and the shared HBase.
+	if testing.Short() {
+		t.Parallel()
+	}
 	startSearch := testenv.StartElasticsearch
 	if *chaosOnOpenSearch {
 		startSearch = testenv.StartOpenSearch
@@ -141,7 +145,7 @@ func TestTheIndexEqualsHBaseAfter200000WritesThroughFaults(t *testing.T) {
 	for _, worker := range workers {
 		worker.awaitIndex("a partition for each worker", func(x status.Index) bool { return x.Partitions == 1 })
 	}
-	w, bad := p.startWriters(), []string{}
+	w, bad := p.startWriters(testenv.Size[int64](40_000, 200_000)), []string{}
 	putBad := func() {
 		key := fmt.Sprint("bad", len(bad))
 		must(t, p.client().Put(t.Context(), postsTable, key, client.Row{"rank": "many"}))
@@ -159,7 +163,7 @@ func TestTheIndexEqualsHBaseAfter200000WritesThroughFaults(t *testing.T) {
 	whilePaused := func(server pausable, meanwhile func()) {
 		eventuallyLive(gateway)
 		retries := w.retries.Load()
-		w.through(25_000, func() { server.Pause(t); putBad() })
+		w.through(5, func() { server.Pause(t); putBad() })
 		if w.retries.Load() > retries {
 			t.Errorf("writes failed while %T was paused", server)
 		}
@@ -168,25 +172,25 @@ func TestTheIndexEqualsHBaseAfter200000WritesThroughFaults(t *testing.T) {
 		server.Resume(t)
 	}
 
-	w.through(15_000, putBad)
-	w.through(15_000, func() { replaceWorker(0) })
-	w.through(15_000, func() {
+	w.through(3, putBad)
+	w.through(3, func() { replaceWorker(0) })
+	w.through(3, func() {
 		replaceGateway("MILLRACE_KILL_AT=after-row-write@10")
 		gateway.exits(killed)
 		replaceGateway()
 	})
 	// The gateway dies with all that Kafka has not taken.
 	whilePaused(p.broker, func() { replaceGateway() })
-	w.through(15_000, func() { p.hbase.Split(t, p.stored, postKey(chaosKeys/2)) })
+	w.through(3, func() { p.hbase.Split(t, p.stored, postKey(chaosKeys/2)) })
 	whilePaused(p.redis, func() { replaceWorker(1) })
-	w.through(15_000, func() { replaceGateway() })
+	w.through(3, func() { replaceGateway() })
 	whilePaused(p.search, func() {})
 	// A worker that was frozen wakes with rows that it read before others wrote newer ones.
-	w.through(20_000, func() { must(t, workers[0].Signal(syscall.SIGSTOP)) })
+	w.through(4, func() { must(t, workers[0].Signal(syscall.SIGSTOP)) })
 	workers[1].awaitIndex("both partitions", func(x status.Index) bool { return x.Partitions == 2 })
-	w.through(15_000, func() { must(t, workers[0].Signal(syscall.SIGCONT)) })
-	w.through(15_000, func() { replaceWorker(1); replaceWorker(0) })
-	if w.running.Wait(); w.acked.Load() != chaosWrites {
+	w.through(3, func() { must(t, workers[0].Signal(syscall.SIGCONT)) })
+	w.through(3, func() { replaceWorker(1); replaceWorker(0) })
+	if w.running.Wait(); w.acked.Load() != w.total {
 		t.Fatalf("%d writes were acknowledged", w.acked.Load())
 	}
 

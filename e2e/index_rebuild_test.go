@@ -24,7 +24,7 @@ func meanwhile(t *testing.T, step func(turn int)) (stop func()) {
 	running.Go(func() {
 		for turn := 0; ctx.Err() == nil && !t.Failed(); turn++ {
 			step(turn)
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(testenv.Size(150*time.Millisecond, 20*time.Millisecond))
 		}
 	})
 	stop = func() { cancel(); running.Wait() }

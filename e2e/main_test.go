@@ -5,10 +5,7 @@ package e2e
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -27,24 +24,14 @@ func buildAndRun(m *testing.M) int {
 		return 1
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	binary = filepath.Join(dir, "millrace")
-	if output, err := exec.Command("go", "build", "-tags", "servers,killpoints", "-o", binary, "millrace/cmd/millrace").CombinedOutput(); err != nil {
-		fmt.Fprintf(os.Stderr, "building millrace: %v\n%s", err, output)
+	if binary, err = testenv.BuildMillrace(dir); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	return testenv.Run(m)
 }
 
-// listSources keeps `go test` from reusing a result after the binary's code has changed. It
-// knows only of what this package imports, and of the folders that a test has listed.
-var listSources = sync.OnceValue(func() error {
-	return filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != ".." && strings.HasPrefix(entry.Name(), ".") {
-			return fs.SkipDir
-		}
-		return err
-	})
-})
+var listSources = sync.OnceValue(func() error { return testenv.ListSources("..") })
 
 func must(t *testing.T, err error) {
 	t.Helper()

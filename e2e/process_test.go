@@ -67,6 +67,10 @@ func (p *project) spawnExactly(env []string, args ...string) *process {
 		child.cmd = exec.Command(p.runUnder[0], slices.Concat(p.runUnder[1:], child.cmd.Args)...)
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "MILLRACE_") })
+	if slices.Contains([]string{"status", "wait", "apply", "plan", "check"}, args[0]) {
+		// Collections while packages initialise are a third of such a command's CPU.
+		inherited = append(inherited, "GOGC=1000")
+	}
 	child.cmd.Dir, child.cmd.Env = p.dir, slices.Concat(inherited, p.env, env)
 	child.cmd.Stdout, child.cmd.Stderr = &child.stdout, &child.stderr
 	var err error

@@ -82,9 +82,10 @@ func loadSakila(p *project) {
 	p.mysql.Load(p.t, p.databases["shop"], script)
 }
 
-func TestSakilaSurvivesTwentyKills(t *testing.T) {
+func TestSakilaSurvivesKills(t *testing.T) {
 	t.Parallel()
-	const seed, kills = 20, 20
+	const seed = 20
+	kills := testenv.Size(6, 20)
 	p := newProject(t, testenv.SharedMySQL(t))
 	loadSakila(p)
 	cache := sink{name: "cached", from: "payments", key: "payment:{payment_id}"}
@@ -100,7 +101,7 @@ func TestSakilaSurvivesTwentyKills(t *testing.T) {
 	random.Shuffle(len(points), func(i, j int) { points[i], points[j] = points[j], points[i] })
 	points = append(opening, points...)
 	for kill := 1; kill <= kills; kill++ {
-		writes.write(100)
+		writes.write(2000 / kills)
 		if kill > len(opening) && kill%2 == 0 && kill < kills-2 || len(points) == 0 {
 			// Between the named points too: wherever it is, once it has read so much.
 			changes, running := int64(200+random.IntN(1000)), p.start()

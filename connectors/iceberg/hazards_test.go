@@ -192,7 +192,7 @@ func TestPositionOutlivesTheExpiryOfItsSnapshot(t *testing.T) {
 // Hazard 37.
 func TestFrequentCommitsLeaveBoundedMetadata(t *testing.T) {
 	eachStore(t, func(t *testing.T, l *lake) {
-		commits := 1000
+		commits := testenv.Size(200, 1000)
 		if l.Access.Endpoint != "" {
 			// Each costs a dozen requests, and the bounds below are reached after twenty.
 			commits = 50

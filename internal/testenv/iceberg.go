@@ -8,6 +8,8 @@ import (
 //go:embed read_iceberg.py
 var readIcebergScript string
 
+var icebergReader = resident{installed: "pyiceberg", script: readIcebergScript}
+
 // ReadIceberg returns the rows that PyIceberg reads from a table of a SQLite catalog.
 //
 // A NULL is nil, and any other value is text as the mysql client prints it, as far as the Iceberg
@@ -19,12 +21,11 @@ func ReadIceberg(t testing.TB, catalogPath, table string) []map[string]*string {
 }
 
 // ReadIcebergWhere is ReadIceberg once for each filter, written in PyIceberg's expression syntax.
-// Each call starts an interpreter, which takes a second or two.
 func ReadIcebergWhere(t testing.TB, catalogPath, table string, filters ...string) [][]map[string]*string {
 	t.Helper()
 	// Values come as base64, since JSON's strings cannot hold every byte.
 	var scans [][]map[string]*[]byte
-	RunPython(t, "pyiceberg", nil, &scans, append([]string{"-c", readIcebergScript, catalogPath, table}, filters...)...)
+	icebergReader.ask(t, append([]string{catalogPath, table}, filters...), &scans)
 	results := make([][]map[string]*string, len(scans))
 	for i, scan := range scans {
 		for _, encoded := range scan {

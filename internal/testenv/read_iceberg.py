@@ -1,11 +1,12 @@
 """Print an Iceberg table's rows as JSON, once for each filter.
 
-Usage: read_iceberg.py CATALOG_FILE TABLE FILTER...
+Each line of input is a JSON list: the catalog's file, the table, and the filters. Each gets a line in answer.
 """
 
 import base64
 import json
 import sys
+import traceback
 from decimal import Decimal
 
 import pyarrow as pa
@@ -48,10 +49,19 @@ def encode_rows(rows: pa.Table) -> list[dict[str, str | None]]:
     return [dict(zip(rows.column_names, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
+def read(catalog_file: str, name: str, *filters: str) -> list[list[dict[str, str | None]]]:
+    with SqlCatalog("millrace", uri=f"sqlite:///{catalog_file}") as catalog:
+        table = catalog.load_table(name)
+        return [encode_rows(table.scan(row_filter=where).to_arrow()) for where in filters]
+
+
 def main() -> None:
-    catalog_file, name, *filters = sys.argv[1:]
-    table = SqlCatalog("millrace", uri=f"sqlite:///{catalog_file}").load_table(name)
-    json.dump([encode_rows(table.scan(row_filter=where).to_arrow()) for where in filters], sys.stdout)
+    for line in sys.stdin:
+        try:
+            answer = {"output": read(*json.loads(line))}
+        except Exception:
+            answer = {"error": traceback.format_exc()}
+        print(json.dumps(answer), flush=True)
 
 
 if __name__ == "__main__":

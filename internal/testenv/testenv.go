@@ -102,6 +102,14 @@ func FreeAddr(t testing.TB) string {
 	return addr
 }
 
+// Size is how much a long test does: short under -short, as in `./task test`, and otherwise full.
+func Size[T any](short, full T) T {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 // Eventually waits until condition holds, and fails the test if that takes two minutes.
 func Eventually(t testing.TB, what string, condition func() bool) {
 	t.Helper()
