@@ -40,10 +40,12 @@ type fleet struct {
 	missed  error
 }
 
+// Shards have a Redis database of their own, or their search for strays would pass over the single worker's keys.
 const fleetConnections = `version: 1
 connections:
   shop: {type: mysql, url: "mysql://millrace:${SHOP_PASSWORD}@%s/shop"}
   cache: {type: redis, url: "redis://%s/0"}
+  sharded: {type: redis, url: "redis://%[2]s/1"}
   bus:
     type: kafka
     brokers: [%q]
@@ -172,7 +174,11 @@ func (f *fleet) apply(ctx context.Context, text string) error {
 
 // keeping is a topology of one view in Redis.
 func keeping(name string, shards int, view, keyColumn string) string {
-	return fmt.Sprintf("version: 1\nname: %s\nshards: %d\nmemory: 256MiB\nviews: {v: %q}\nsinks: {kept: {from: v, to: cache, key: \"%[1]s:{%[4]s}\"}}\n", name, shards, view, keyColumn)
+	to := "cache"
+	if shards > 1 {
+		to = "sharded"
+	}
+	return fmt.Sprintf("version: 1\nname: %s\nshards: %d\nmemory: 256MiB\nviews: {v: %q}\nsinks: {kept: {from: v, to: %s, key: \"%[1]s:{%[5]s}\"}}\n", name, shards, view, to, keyColumn)
 }
 
 func (f *fleet) want(met bool, format string, args ...any) {

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -153,9 +154,11 @@ func (f *fleet) measureAggregate(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range teams {
+	for database, t := range teams {
+		cache := redis.NewClient(&redis.Options{Addr: f.redis.Addr, DB: database})
+		defer cache.Close()
 		for slot, want := range clicks {
-			if got := f.cache.HGet(ctx, fmt.Sprint(t.name, ":", slot), "clicks").Val(); got != strconv.Itoa(want) {
+			if got := cache.HGet(ctx, fmt.Sprint(t.name, ":", slot), "clicks").Val(); got != strconv.Itoa(want) {
 				return nil, fmt.Errorf("%s counts %q clicks of slot %d, and there were %d", t.name, got, slot, want)
 			}
 		}

@@ -125,6 +125,7 @@ type relayPage struct {
 func (r *reading) openRelay(ctx context.Context, start *relayStart, server string) *relay {
 	in := &relay{journal: r.source.journal(), server: server, pages: make(chan relayPage)}
 	in.log = binlog.NewReader(in, r.at.Point, r.watch.number)
+	in.log.Relayed = true
 	go func() {
 		defer close(in.pages)
 		for next, heardAt := start.entry.Offset, time.Now(); ; {

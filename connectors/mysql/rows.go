@@ -79,25 +79,27 @@ func (f *follower) change(table *watched, number int, row *images) (err error) {
 	if err := table.read.fit(table, row.layout); err != nil {
 		return err
 	}
-	decoder := table.read.decoder
+	decoder, before, after := table.read.decoder, row.before != nil, row.after != nil
+	// Laid over a copy, another shard's row may take the place of one of ours.
+	if table.read.owns != nil && f.at.exact() && row.known(table.read.deciding) {
+		before, after = table.read.owned(row)
+	}
 	switch {
 	case !row.whole && table.generates:
 		return errPartial
-	case row.before != nil && row.after != nil && decoder.Same(row.before, row.after):
+	case !before && !after, row.before != nil && row.after != nil && decoder.Same(row.before, row.after):
 		return nil
 	case !row.known(decoder):
 		return errPartial
 	}
 	f.touch(number)
-	// Laid over a copy, another shard's row may take the place of one of ours.
-	wanted := func(image [][]byte) bool { return image != nil && (!f.at.exact() || !table.read.drops(image)) }
-	if wanted(row.before) {
+	if before {
 		if f.packed, err = decoder.Append(f.packed[:0], row.before); err != nil {
 			return err
 		}
 		f.batch.add(number, -1, f.packed)
 	}
-	if wanted(row.after) {
+	if after {
 		if f.packed, err = decoder.Append(f.packed[:0], row.after); err != nil {
 			return err
 		}

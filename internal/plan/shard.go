@@ -23,15 +23,18 @@ type Split struct {
 // States and sinks depend on its answers, so they must never change.
 func (s *Split) Owner() func(field []byte) bool {
 	pack, fields := expr.CompileRow([]*expr.Expr{s.Key}), make([][]byte, 1)
+	_, bare := s.Key.Slot()
 	var key, digits []byte
-	return func(field []byte) bool {
-		// A value that has no key fails wherever it goes.
-		fields[0] = field
-		var err error
-		if key, err = pack(key[:0], fields); err != nil {
-			return s.Index == 0
+	return func(hashed []byte) bool {
+		if !bare {
+			// A value that has no key fails wherever it goes.
+			fields[0] = hashed
+			var err error
+			if key, err = pack(key[:0], fields); err != nil {
+				return s.Index == 0
+			}
+			hashed, _ = row.Next(key)
 		}
-		hashed, _ := row.Next(key)
 		// What may be an integer is hashed as its digits, which MySQL can do too.
 		if len(hashed) > 0 && row.IsInt64(hashed) {
 			digits = strconv.AppendInt(digits[:0], row.Int64(hashed), 10)
@@ -40,6 +43,15 @@ func (s *Split) Owner() func(field []byte) bool {
 			digits = strconv.AppendUint(digits[:0], row.Uint64(hashed), 10)
 			hashed = digits
 		}
-		return crc32.ChecksumIEEE(hashed)%uint32(s.Count) == uint32(s.Index)
+		return checksum(hashed)%uint32(s.Count) == uint32(s.Index)
 	}
+}
+
+// checksum is crc32.ChecksumIEEE, which takes twice as long over a few bytes.
+func checksum(data []byte) uint32 {
+	sum, table := ^uint32(0), crc32.IEEETable
+	for _, b := range data {
+		sum = table[byte(sum)^b] ^ sum>>8
+	}
+	return ^sum
 }

@@ -14,15 +14,17 @@ func ShedCode() {
 	text, _ := os.ReadFile("/proc/self/smaps") // Without it nothing is shed.
 	var start, end uintptr
 	for line := range strings.Lines(string(text)) {
-		var from, to uintptr
-		var rights string
-		if _, failure := fmt.Sscanf(line, "%x-%x %s", &from, &to, &rights); failure == nil {
-			if start, end = 0, 0; err == nil && !strings.Contains(rights, "w") && strings.HasSuffix(line, " "+program+"\n") {
-				start, end = from, to
+		if err == nil && strings.HasSuffix(line, " "+program+"\n") {
+			var rights string
+			if _, failure := fmt.Sscanf(line, "%x-%x %s", &start, &end, &rights); failure != nil || strings.Contains(rights, "w") {
+				start, end = 0, 0
 			}
-		} else if fields := strings.Fields(line); end > start && fields[0] == "Anonymous:" && fields[1] == "0" {
+		} else if size, found := strings.CutPrefix(line, "Anonymous:"); found {
 			// A page that was written to, as by a loader or a debugger, would lose that.
-			_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, syscall.MADV_DONTNEED)
+			if end > start && strings.TrimSpace(size) == "0 kB" {
+				_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, start, end-start, syscall.MADV_DONTNEED)
+			}
+			start, end = 0, 0
 		}
 	}
 }

@@ -97,6 +97,8 @@ type Reader struct {
 	Open bool
 	// Earlier is the encoded set of the GTIDs before the file, once its start has been read.
 	Earlier []byte
+	// Relayed says that the events' checksums were verified by Pass, and guarded by others since.
+	Relayed bool
 
 	events Events
 	watch  func(database, table string) int
@@ -221,7 +223,7 @@ func (r *Reader) verify(event []byte) ([]byte, error) {
 	if !r.checksum {
 		return event, nil
 	}
-	if end < headerSize || crc32.ChecksumIEEE(event[:end]) != binary.LittleEndian.Uint32(event[end:]) {
+	if end < headerSize || !r.Relayed && crc32.ChecksumIEEE(event[:end]) != binary.LittleEndian.Uint32(event[end:]) {
 		return nil, fmt.Errorf("%w: an event fails its checksum", ErrUnreadable)
 	}
 	return event[:end], nil
