@@ -25,6 +25,7 @@ type route struct {
 	outer    *probe
 	after    stage
 	probes   []*probe
+	foreseen []foreseen
 	// tally is nil unless the route is live.
 	tally *tally
 
@@ -65,6 +66,7 @@ func newRoute(view *plan.Join, input int, sets Sets, emit Emit) *route {
 	chain := func(steps []plan.Step, last stage) stage {
 		for _, step := range slices.Backward(steps) {
 			p := newProbe(view, step, slots, sets)
+			r.foresee(step, p, from.Offset)
 			r.probes, last = append(r.probes, p), p.join(step.Pad, filtered(step.Where, slots, last))
 		}
 		return last
@@ -124,6 +126,9 @@ func (r *route) pass(changes *state.Delta) error {
 func (r *route) gather(changes *state.Delta) error {
 	r.regrouped.Reset()
 	for i := range changes.Len() {
+		if i%state.WarmKeys == 0 {
+			r.lookAhead(changes, i)
+		}
 		packed, weight := changes.At(i)
 		r.bind(packed)
 		passes, err := r.filter(r.slots)

@@ -98,12 +98,16 @@ func (b *block) lowerBound(want uint64) int {
 	if want <= b.first {
 		return 0
 	}
-	guess := int(min(float64(want-b.first)*b.density, float64(len(b.leads)-1)))
+	guess := b.guess(want)
 	low, high := max(guess-2, 0), min(guess+2, len(b.leads)-1)
 	if b.leads[low] < want && want <= b.leads[high] {
 		return low + lowerBound(b.leads[low:high], want)
 	}
 	return lowerBound(b.leads, want)
+}
+
+func (b *block) guess(want uint64) int {
+	return int(min(float64(max(want, b.first)-b.first)*b.density, float64(len(b.leads)-1)))
 }
 
 // lowerBound halves without branching, since the processor cannot foresee which half a random key is in.

@@ -13,6 +13,8 @@ import (
 type buffer struct {
 	// data is entries one after another: uvarint key length, then a block entry.
 	data []byte
+	// added counts the entries, other than those that a restart has recovered.
+	added int
 
 	// heads maps a key's hash to the first link of its chain, counting links from 1.
 	heads   []head
@@ -73,7 +75,7 @@ func (b *buffer) begin(key, rest []byte, more int, weight int64) {
 	}
 	data := binary.AppendUvarint(b.data, uint64(len(key)))
 	data = appendEntryHead(data, len(key)+len(rest)+more, weight)
-	b.data = append(append(data, key...), rest...)
+	b.data, b.added = append(append(data, key...), rest...), b.added+1
 }
 
 func (b *buffer) reset() {
@@ -200,6 +202,7 @@ func (b *buffer) sorted(all []entry) []entry {
 
 // listed appends the entries in the order they came.
 func (b *buffer) listed(all []entry) []entry {
+	all = slices.Grow(all, b.added)
 	for offset := 0; offset < len(b.data); {
 		l := b.linkAt(offset)
 		all = append(all, entry{lead(b.data[l.start:l.end]), l.start, l.end, l.weight})

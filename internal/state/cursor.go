@@ -22,6 +22,8 @@ type Cursor struct {
 	item   []byte
 	weight int64
 	err    error
+	// touched sums what warming read, or the compiler would leave the reads out.
+	touched byte
 }
 
 // part is a place in one run, or in the buffer if run is nil.
@@ -165,6 +167,9 @@ func (c *Cursor) advance(p *part) bool {
 	if p.run == nil {
 		if p.next == len(c.buffered) {
 			return false
+		}
+		if c.scanning && p.next%WarmKeys == 0 {
+			c.warmBuffered(p.next)
 		}
 		e := &c.buffered[p.next]
 		p.item, p.weight = c.set.buffer.data[e.start:e.end], e.weight

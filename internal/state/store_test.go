@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -192,22 +193,56 @@ func BenchmarkRandomWrites(b *testing.B) {
 	must(b, store.Close())
 }
 
-func BenchmarkCachedSeek(b *testing.B) {
-	store := open(b, b.TempDir(), 128<<20)
+// customers returns a set of 100,000 in one run, and what makes random keys of it.
+func customers(t testing.TB) (*Set, func(keys [][]byte)) {
+	store := open(t, t.TempDir(), 128<<20)
+	t.Cleanup(func() { must(t, store.Close()) })
 	set, r := store.Set("s"), rand.New(rand.NewPCG(1, 0))
-	var key [4]byte
 	for i := range uint32(100_000) {
-		set.Add(binary.BigEndian.AppendUint32(key[:0], i), []byte("a customer's name and region"), 1)
+		set.Add(binary.BigEndian.AppendUint32(nil, i), []byte("a customer's name and region"), 1)
 	}
-	must(b, store.Commit(nil))
-	cursor := set.Cursor()
-	b.ReportAllocs()
-	for b.Loop() {
-		if cursor.Seek(binary.BigEndian.AppendUint32(key[:0], r.Uint32N(100_000))); !cursor.Next() {
-			b.Fatal("missing")
+	must(t, store.Commit(nil))
+	return set, func(keys [][]byte) {
+		for i := range keys {
+			keys[i] = binary.BigEndian.AppendUint32(keys[i][:0], r.Uint32N(100_000))
 		}
 	}
-	must(b, store.Close())
+}
+
+func TestWarmingTakesAnyKeyAndKeepsThePass(t *testing.T) {
+	set, draw := customers(t)
+	cursor, keys := set.Cursor(), make([][]byte, WarmKeys)
+	if !cursor.GainsByWarming() {
+		t.Fatal("the set is too small to be warmed")
+	}
+	for range 200 {
+		draw(keys)
+		cursor.Seek(keys[0])
+		cursor.Warm(keys)
+		cursor.Warm([][]byte{nil, {0}, {0, 0, 0, 0}, {0, 0, 0, 1}, {0, 1, 0x86, 0x9f}, {0, 1, 0x86, 0xa0}, bytes.Repeat([]byte{0xff}, 9)})
+		if !cursor.Next() || !bytes.HasPrefix(cursor.Item(), keys[0]) || cursor.Next() {
+			t.Fatalf("the pass over %x was disturbed", keys[0])
+		}
+	}
+}
+
+func BenchmarkCachedSeeks(b *testing.B) {
+	set, draw := customers(b)
+	cursor, keys := set.Cursor(), make([][]byte, WarmKeys)
+	for _, warmed := range []bool{false, true} {
+		b.Run(fmt.Sprint("warmed=", warmed), func(b *testing.B) {
+			for b.ReportAllocs(); b.Loop(); {
+				if draw(keys); warmed {
+					cursor.Warm(keys)
+				}
+				for _, key := range keys {
+					if cursor.Seek(key); !cursor.Next() {
+						b.Fatal("missing")
+					}
+				}
+			}
+		})
+	}
 }
 
 func TestLowerBoundsAgreeWithPlainSearch(t *testing.T) {
