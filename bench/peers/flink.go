@@ -19,16 +19,19 @@ func launchFlink(ctx context.Context, c contender, dir string) (_ *jvm, began ti
 	return launchJVM(ctx, "flink", heap, dir, "FlinkPeer", "RedisSink")
 }
 
-// frozenFor is longer than the benchmark ever keeps a process frozen.
-const frozenFor = "2h"
+// never is far longer than a race, since Flink takes its first checkpoint at a random time within the interval.
+const never = 240 * time.Hour
+
+func flinkTime(d time.Duration) string { return fmt.Sprint(d.Milliseconds(), "ms") }
 
 func (c contender) flinkSettings(dir string, checkpoints time.Duration) map[string]string {
+	frozenFor := flinkTime(never)
 	set := map[string]string{
 		"parallelism.default": "1", "pipeline.object-reuse": "true", "restart-strategy.type": "none", "table.local-time-zone": "UTC",
 		"table.exec.sink.upsert-materialize": "NONE", "table.exec.source.cdc-events-duplicate": "false",
 		"state.backend.type": "hashmap", "state.backend.rocksdb.use-bloom-filter": "true", "taskmanager.memory.managed.size": "1g",
 		"execution.checkpointing.dir": "file://" + filepath.Join(dir, "checkpoints"), "execution.checkpointing.incremental": "true",
-		"execution.checkpointing.interval": checkpoints.String(), "execution.checkpointing.timeout": frozenFor,
+		"execution.checkpointing.interval": flinkTime(checkpoints), "execution.checkpointing.timeout": frozenFor,
 		"heartbeat.timeout": frozenFor, "pekko.ask.timeout": frozenFor, "rest.bind-port": "0",
 		"rest.address": "127.0.0.1", "rest.bind-address": "127.0.0.1", "jobmanager.bind-host": "127.0.0.1", "taskmanager.bind-host": "127.0.0.1",
 	}
@@ -87,7 +90,8 @@ func (r *race) startFlink(ctx context.Context, e *entry) (began time.Time, err e
 }
 
 func (r *race) flinkJob(e *entry, dir string, to output) (file string, _ error) {
-	script, checkpoints := "CREATE DATABASE shop;\n\n", 30*time.Second
+	// A checkpoint that fell due during a freeze would be charged to every part, however long the interval.
+	script, checkpoints := "CREATE DATABASE shop;\n\n", never
 	for i, read := range r.reads {
 		script += r.flinkSource(read, e.serverID+10*i)
 	}

@@ -38,16 +38,29 @@ func (r *race) load(ctx context.Context, e *entry) error {
 		if err := r.timeLoad(ctx, e, began); err != nil {
 			return err
 		}
-		// It must not be frozen while it is turning to the binlog, which Flink CDC does only after a checkpoint.
-		markers, err := r.shop.WriteMarkers()
-		if err == nil && e.isFlink() {
-			err = e.jvm.tell("checkpoint")
-		}
-		if err != nil {
-			return err
-		}
-		return e.await(ctx, markers)
+		return r.awaitBinlog(ctx, e)
 	})
+}
+
+// awaitBinlog keeps a contender from being frozen while it turns to the binlog. Flink CDC may do that
+// only after a checkpoint that follows the report of its last chunk.
+func (r *race) awaitBinlog(ctx context.Context, e *entry) error {
+	markers, err := r.shop.WriteMarkers()
+	if err != nil {
+		return err
+	}
+	due := time.Now().Add(2 * time.Second)
+	err = meter.Poll(ctx, func() (bool, error) {
+		if e.isFlink() && time.Now().After(due) {
+			due = time.Now().Add(30 * time.Second)
+			return false, e.jvm.tell("checkpoint")
+		}
+		return e.output.holds(ctx, markers)
+	})
+	if err != nil {
+		return err
+	}
+	return e.settled(ctx)
 }
 
 func (r *race) timeLoad(ctx context.Context, e *entry, began time.Time) (err error) {

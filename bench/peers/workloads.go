@@ -52,13 +52,13 @@ func cpuWithin(limit float64) []target {
 
 var workloads = []workload{{
 	name: "join", title: "Join into Redis", view: shop.JoinSQL, key: "id", reads: joinReads, memoryMiB: 128,
-	peers: []contender{"flink-heap", "flink-rocksdb", "flink-heap+prompt"},
+	peers: []contender{"flink-heap+parallel", "flink-rocksdb+parallel", "flink-heap+prompt"},
 	targets: append(cpuWithin(0.1),
 		target{partLoad, peakMemory, 0.1}, target{partBacklog, peakMemory, 0.1},
 		target{partLoad, secondsPerRow, 0.2}, target{partBacklog, secondsPerRow, 0.2}, target{partLatency, p99, 0.2}),
 }, {
 	name: "skew", title: "Skewed join with dimension updates", view: shop.JoinSQL, key: "id", reads: joinReads, skewed: true,
-	peers: []contender{"flink-heap", "flink-rocksdb"}, targets: cpuWithin(0.2),
+	peers: []contender{"flink-heap", "flink-heap+minibatch", "flink-rocksdb"}, targets: cpuWithin(0.2),
 }, {
 	name: "groups", title: "Grouped sums and distinct counts", key: "product_id", counter: "orders",
 	view: "SELECT product_id, COUNT(*) AS orders, SUM(qty) AS units, SUM(qty * price) AS revenue, COUNT(DISTINCT customer_id) AS buyers" +
@@ -74,7 +74,7 @@ var workloads = []workload{{
 	peers: []contender{debezium}, targets: cpuWithin(0.1),
 }, {
 	name: "big", title: "Join with state ten times the budget", view: strings.Replace(shop.JoinSQL, " FROM", ", o.note FROM", 1), key: "id",
-	reads: append([]string{ordersSQL}, joinReads[1:]...), noteBytes: 1400, memoryMiB: 128,
+	reads: append([]string{ordersSQL}, joinReads[1:]...), noteBytes: 2800, memoryMiB: 128,
 	peers: []contender{"flink-rocksdb"}, targets: cpuWithin(0.5),
 }, {
 	name: nexmarkName, title: "Nexmark",
