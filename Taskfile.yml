@@ -111,7 +111,8 @@ tasks:
     cmds:
       - "{{.WITH}} ruff -- ruff check --config tools/ruff.toml"
       - "{{.WITH}} ruff -- ruff format --config tools/ruff.toml --diff --quiet"
-      - go vet -tags {{.TAGS}},readers,limits,flink {{.CLI_ARGS | default "./..."}}
+      # golangci-lint has vet's checks, and `go vet` would analyse every dependency again.
+      - go build -tags {{.TAGS}},readers,limits,flink ./...
       - '{{.WITH}} golangci-lint -- golangci-lint run --build-tags {{.TAGS}},readers,limits,flink {{.CLI_ARGS | default "./..."}}'
 
   fuzz:

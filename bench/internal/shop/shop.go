@@ -119,7 +119,8 @@ func (s Stock) noteSQL() string {
 	if s.NoteBytes == 0 {
 		return "MD5(RAND())"
 	}
-	return fmt.Sprintf("HEX(RANDOM_BYTES(%d))", s.NoteBytes/2)
+	// One call gives at most 1,024 bytes.
+	return fmt.Sprintf("HEX(CONCAT(RANDOM_BYTES(%d), RANDOM_BYTES(%[1]d)))", s.NoteBytes/4)
 }
 
 // Answer returns the rows of a SELECT.
