@@ -17,6 +17,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"millrace/connectors"
+	"millrace/internal/testenv"
 )
 
 // Hazard 32.
