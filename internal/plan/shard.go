@@ -43,15 +43,6 @@ func (s *Split) Owner() func(field []byte) bool {
 			digits = strconv.AppendUint(digits[:0], row.Uint64(hashed), 10)
 			hashed = digits
 		}
-		return checksum(hashed)%uint32(s.Count) == uint32(s.Index)
+		return crc32.ChecksumIEEE(hashed)%uint32(s.Count) == uint32(s.Index)
 	}
-}
-
-// checksum is crc32.ChecksumIEEE, which takes twice as long over a few bytes.
-func checksum(data []byte) uint32 {
-	sum, table := ^uint32(0), crc32.IEEETable
-	for _, b := range data {
-		sum = table[byte(sum)^b] ^ sum>>8
-	}
-	return ^sum
 }
