@@ -23,7 +23,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed of the generated policies")
-	seeds     = flag.Uint64("seeds", 8, "how many policies of each type to generate")
+	seeds     = flag.Uint64("seeds", 15, "how many policies of each type to generate")
 )
 
 // TestOnServers has its cases share one table, and one index in each engine.
