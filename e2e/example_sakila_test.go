@@ -115,7 +115,7 @@ func TestExampleSakila(t *testing.T) {
 		t.Fatalf("%d kills, want %d", e.kills, kills)
 	}
 
-	running = e.start()
+	running = e.startLive()
 	e.runScript("changes.sql")
 	writes.during(e.spawn(nil, "verify", e.file()))
 	e.wait()
