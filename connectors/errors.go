@@ -25,7 +25,10 @@ func Retry(err error) error {
 }
 
 // IsRetry reports whether err carries Retry's mark.
-func IsRetry(err error) bool { return errors.As(err, new(retryError)) }
+func IsRetry(err error) bool {
+	_, marked := errors.AsType[retryError](err)
+	return marked
+}
 
 type kindError struct {
 	error

@@ -21,7 +21,7 @@ type converter struct {
 	decimals string
 	zone     *time.Location
 
-	decoded, spelled []byte
+	unescaped, decoded, spelled []byte
 }
 
 // unavailable is what Debezium sends for a large value that its database did not log.
@@ -32,7 +32,7 @@ func (c *converter) appendValue(dst []byte, t *row.Type, value jsonscan.Value, e
 	if v, ok := smallInteger(value.Raw); ok && t.Kind == row.Int && (t.Size == 8 || v>>(8*t.Size-1) == 0) {
 		return row.AppendInt(dst, v), nil
 	}
-	text, err := value.Text()
+	text, err := value.TextIn(&c.unescaped)
 	if err != nil {
 		return nil, err
 	}

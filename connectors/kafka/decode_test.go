@@ -180,7 +180,7 @@ func TestOnlyRequestedColumnsAreDecoded(t *testing.T) {
 }
 
 const bid = `{"auction":1007,"bidder":2001,"price":73134520,"channel":"channel-7568",` +
-	`"url":"https://www.example.com/rswp/bsu/_gzj/item.htm?query=1&channel_id=163053568","dateTime":%s,` +
+	`"url":"https://www.example.com/rswp/bsu/_gzj/item.htm?query=1\u0026channel_id=163053568","dateTime":%s,` +
 	`"extra":"tjegpemlelrhcglaovelrtxwcwcintpbbhwbeouwwlvnsjmyuyfhkwzpiklkyedvyglbgbyjrzgabajb"}`
 
 func bidTable(t testing.TB, name string) Table {
@@ -205,11 +205,16 @@ func bidDecoder(t testing.TB, at string, columns ...int) (decode func(), size in
 
 var bidTimes = map[string]string{"millis": "1706688000123", "text": `"2024-01-31 08:00:00.123"`}
 
-func TestPlainJSONAllocatesNothing(t *testing.T) {
+func TestDecodingJSONAllocatesNothing(t *testing.T) {
 	for name, at := range bidTimes {
 		decode, _ := bidDecoder(t, at, 0, 1, 2, 3, 4, 5, 6)
 		equal(t, "allocations with "+name, testing.AllocsPerRun(10, decode), 0)
 	}
+}
+
+// The reader asks this of every record.
+func TestAskingWhetherToRetryAllocatesNothing(t *testing.T) {
+	equal(t, "allocations", testing.AllocsPerRun(10, func() { connectors.IsRetry(nil) }), 0)
 }
 
 func BenchmarkJSON(b *testing.B) {

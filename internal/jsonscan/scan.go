@@ -5,6 +5,7 @@ package jsonscan
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"millrace/internal/jsontext"
 )
@@ -25,10 +26,14 @@ func (v Value) IsString() bool { return len(v.Raw) > 0 && v.Raw[0] == '"' }
 func (v Value) IsObject() bool { return len(v.Raw) > 0 && v.Raw[0] == '{' }
 
 // Text returns what a string says, and any other value as it was written.
-func (v Value) Text() ([]byte, error) {
+func (v Value) Text() ([]byte, error) { return v.TextIn(new([]byte)) }
+
+// TextIn is Text, built in room if the string has escapes.
+func (v Value) TextIn(room *[]byte) ([]byte, error) {
 	switch {
 	case v.escaped:
-		return jsontext.Unquote(v.Raw)
+		*room = slices.Grow((*room)[:0], len(v.Raw))
+		return jsontext.UnquoteIn(*room, v.Raw)
 	case v.IsString():
 		return v.Raw[1 : len(v.Raw)-1], nil
 	}

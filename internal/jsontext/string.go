@@ -66,8 +66,13 @@ func Unquote(quoted []byte) ([]byte, error) {
 	if bytes.IndexByte(quoted, '\\') >= 0 {
 		room = make([]byte, 0, len(quoted))
 	}
+	return UnquoteIn(room, quoted)
+}
+
+// UnquoteIn is Unquote, with room to build a string that has escapes.
+func UnquoteIn(room, quoted []byte) ([]byte, error) {
 	p := parser{text: quoted}
-	text, _, err := p.unquoted(room)
+	text, _, err := p.unquoted(room[:0])
 	if err == nil && p.at < len(quoted) {
 		return nil, p.expected("the end of the text")
 	}
