@@ -31,6 +31,9 @@ type sample struct {
 	Held float64 `json:"held,omitzero"`
 	P50  float64 `json:"p50,omitzero"`
 	P99  float64 `json:"p99,omitzero"`
+	// CommitP50 and CommitP99 are of MySQL's answers to the same transactions.
+	CommitP50 float64 `json:"commit_p50,omitzero"`
+	CommitP99 float64 `json:"commit_p99,omitzero"`
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

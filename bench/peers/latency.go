@@ -29,9 +29,11 @@ func (r *race) latency(ctx context.Context) error {
 			if err := errors.Join(e.await(ctx, markers), meter.Sleep(ctx, 3*time.Second)); err != nil {
 				return err
 			}
-			delays, err := timeProbes(ctx, r.shop, e.output.(*redisOutput).client, transactions, r.steadyTime)
+			delays, commits, err := timeProbes(ctx, r.shop, e.output.(*redisOutput).client, transactions, r.steadyTime)
 			if err == nil {
-				r.figures.add(partLatency, e.contender, sample{P50: milliseconds(percentile(delays, 50)), P99: milliseconds(percentile(delays, 99))})
+				r.figures.add(partLatency, e.contender, sample{
+					P50: percentile(delays, 50), P99: percentile(delays, 99), CommitP50: percentile(commits, 50), CommitP99: percentile(commits, 99),
+				})
 			}
 			return err
 		})
@@ -42,9 +44,9 @@ func (r *race) latency(ctx context.Context) error {
 	return nil
 }
 
-// timeProbes commits at a steady rate, and returns in order the times from sending each probe until Redis announces its key.
+// timeProbes commits at a steady rate, and returns in order the times from sending each probe until Redis announces its key, and until MySQL answers.
 // A new key's first announcement can be for nothing else, which is not true of an update's.
-func timeProbes(ctx context.Context, source *shop.Shop, cache *redis.Client, transactions []shop.Transaction, duration time.Duration) ([]time.Duration, error) {
+func timeProbes(ctx context.Context, source *shop.Shop, cache *redis.Client, transactions []shop.Transaction, duration time.Duration) (delays, commits []time.Duration, _ error) {
 	awaited := map[string]int{}
 	for i, transaction := range transactions {
 		if transaction.Probe != 0 {
@@ -53,11 +55,11 @@ func timeProbes(ctx context.Context, source *shop.Shop, cache *redis.Client, tra
 	}
 	announcements, err := subscribe(ctx, cache)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer announcements.Close()
 
-	sent, arrived := make([]time.Time, len(transactions)), map[int]time.Time{}
+	sent, arrived := make([]sending, len(transactions)), map[int]time.Time{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return writeSteadily(ctx, source, transactions, duration, sent) })
 	group.Go(func() error {
@@ -76,14 +78,20 @@ func timeProbes(ctx context.Context, source *shop.Shop, cache *redis.Client, tra
 		return nil
 	})
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var delays []time.Duration
 	for i, at := range arrived {
-		delays = append(delays, at.Sub(sent[i]))
+		delays, commits = append(delays, at.Sub(sent[i].at)), append(commits, sent[i].took)
 	}
 	slices.Sort(delays)
-	return delays, nil
+	slices.Sort(commits)
+	return delays, commits, nil
+}
+
+// sending is when a transaction went to MySQL, and how long the answer took.
+type sending struct {
+	at   time.Time
+	took time.Duration
 }
 
 func subscribe(ctx context.Context, client *redis.Client) (*redis.PubSub, error) {
@@ -99,22 +107,23 @@ func subscribe(ctx context.Context, client *redis.Client) (*redis.PubSub, error)
 }
 
 // writeSteadily keeps to a timetable, whatever has arrived, and notes when it sent each transaction.
-func writeSteadily(ctx context.Context, source *shop.Shop, transactions []shop.Transaction, duration time.Duration, sent []time.Time) error {
+func writeSteadily(ctx context.Context, source *shop.Shop, transactions []shop.Transaction, duration time.Duration, sent []sending) error {
 	due := time.Now()
 	for i, transaction := range transactions {
 		due = due.Add(duration / time.Duration(len(transactions)))
 		if err := meter.Sleep(ctx, time.Until(due)); err != nil {
 			return err
 		}
-		sent[i] = time.Now()
+		began := time.Now()
 		if _, err := source.Execute(transaction.SQL); err != nil {
 			return err
 		}
+		sent[i] = sending{began, time.Since(began)}
 	}
 	return nil
 }
 
-// percentile returns the least of the sorted values that percent of them do not exceed.
-func percentile(sorted []time.Duration, percent int) time.Duration {
-	return sorted[(len(sorted)*percent+99)/100-1]
+// percentile returns, in milliseconds, the least of the sorted values that percent of them do not exceed.
+func percentile(sorted []time.Duration, percent int) float64 {
+	return milliseconds(sorted[(len(sorted)*percent+99)/100-1])
 }

@@ -57,9 +57,9 @@ func TestPublishingKeepsTheOtherWorkloads(t *testing.T) {
 }
 
 func TestPercentile(t *testing.T) {
-	delays := []time.Duration{1, 2, 3, 4}
+	delays := []time.Duration{time.Millisecond, 2 * time.Millisecond, 3 * time.Millisecond, 4 * time.Millisecond}
 	if p50, p99 := percentile(delays, 50), percentile(delays, 99); p50 != 2 || p99 != 4 {
-		t.Errorf("p50 %d, p99 %d", p50, p99)
+		t.Errorf("p50 %g, p99 %g", p50, p99)
 	}
 }
 
