@@ -12,10 +12,11 @@ import (
 // aggregator stores an item for each group: its output row, how many rows it has, and a memo for
 // each term. A term that needs the values themselves has a set of its own.
 type aggregator struct {
-	groups *state.Set
-	cursor *state.Cursor
-	terms  []term
-	own    []*state.Set
+	groups    *state.Set
+	cursor    *state.Cursor
+	terms     []term
+	distincts []*distinct
+	own       []*state.Set
 	// starts has where each term's arguments begin in args.
 	starts       []int
 	args, fields [][]byte
@@ -30,6 +31,8 @@ type aggregator struct {
 type group struct {
 	key  []byte
 	date int64
+	// stored says that the group had an item when its turn began.
+	stored bool
 }
 
 // term is one aggregate function's work on one group at a time.
@@ -60,6 +63,9 @@ func newAggregator(planned *plan.Derived, sets Sets) *aggregator {
 			a.own = append(a.own, set)
 			return members{&a.group, set, set.Cursor()}
 		}))
+		if d, is := a.terms[i].(*distinct); is {
+			a.distincts = append(a.distincts, d)
+		}
 		a.starts, width = append(a.starts, width), width+t.Arguments()
 	}
 	a.args = make([][]byte, width)
@@ -99,10 +105,10 @@ func (a *aggregator) sets() []*state.Set { return append(a.own, a.groups) }
 func (a *aggregator) sortable(dst, packed []byte) []byte { return append(dst, packed...) }
 
 func (a *aggregator) begin(key []byte, date int64) error {
-	a.group, a.rows, a.old = group{key, date}, 0, a.old[:0]
+	a.group, a.rows, a.old = group{key: key, date: date}, 0, a.old[:0]
 	clear(a.fields)
 	if a.cursor.Seek(key); a.cursor.Next() {
-		a.old = append(a.old, a.cursor.Item()...)
+		a.old, a.stored = append(a.old, a.cursor.Item()...), true
 		row.Split(a.fields, a.old[len(key):])
 		a.rows = row.Int64(a.fields[len(a.terms)])
 	}
@@ -126,6 +132,11 @@ func (a *aggregator) take(rest []byte, weight int64) error {
 }
 
 func (a *aggregator) end(out *state.Delta) (err error) {
+	for _, d := range a.distincts {
+		if err := d.settle(); err != nil {
+			return err
+		}
+	}
 	a.results, a.memos, a.item = a.results[:0], a.memos[:0], a.item[:0]
 	if a.rows > 0 || len(a.key) == 0 {
 		for _, t := range a.terms {

@@ -6,31 +6,70 @@ import (
 
 	"millrace/internal/plan"
 	"millrace/internal/row"
+	"millrace/internal/state"
 )
 
-// distinct passes a value to its term when the first copy comes and when the last goes.
+// distinct passes a value to its term when the first copy comes and when the last goes. It sums a
+// group's changes first, since most updates leave the value alone and so need no look-up.
 type distinct struct {
 	term
 	members
 	appendOnly bool
-	item       []byte
+	// fresh says that the set has nothing of the group.
+	fresh   bool
+	changes state.Delta
+	item    []byte
+	args    [1][]byte
+}
+
+func (d *distinct) load(result, memo []byte) {
+	d.fresh = !d.stored
+	d.changes.Reset()
+	d.term.load(result, memo)
 }
 
 func (d *distinct) add(args [][]byte, weight int64) error {
-	d.item = row.AppendBytes(append(d.item[:0], d.key...), args[0])
-	had := int64(0)
-	if d.cursor.Seek(d.item); d.cursor.Next() {
-		had = d.cursor.Weight()
+	d.item = row.AppendBytes(d.item[:0], args[0])
+	if d.changes.Add(d.item, nil, weight); d.changes.Size() < chunkBytes {
+		return nil
 	}
-	if err := d.cursor.Err(); err != nil || had > 0 && d.appendOnly {
-		return err
+	return d.settle()
+}
+
+// settle applies the changes so far. It must precede save, and the end of a group that is not saved.
+func (d *distinct) settle() error {
+	if d.changes.Size() == 0 {
+		return nil
+	}
+	d.changes.Sort()
+	for i := range d.changes.Len() {
+		if err := d.apply(d.changes.At(i)); err != nil {
+			return err
+		}
+	}
+	d.fresh = false
+	d.changes.Reset()
+	return nil
+}
+
+func (d *distinct) apply(value []byte, weight int64) error {
+	d.item = append(append(d.item[:0], d.key...), value...)
+	had := int64(0)
+	if !d.fresh {
+		if d.cursor.Seek(d.item); d.cursor.Next() {
+			had = d.cursor.Weight()
+		}
+		if err := d.cursor.Err(); err != nil || had > 0 && d.appendOnly {
+			return err
+		}
 	}
 	d.set.AddAt(d.date, d.item, nil, weight)
+	d.args[0], _ = row.Next(value)
 	switch {
 	case had == 0:
-		return d.term.add(args, 1)
+		return d.term.add(d.args[:], 1)
 	case had+weight == 0:
-		return d.term.add(args, -1)
+		return d.term.add(d.args[:], -1)
 	}
 	return nil
 }

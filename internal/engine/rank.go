@@ -127,7 +127,7 @@ func (r *ranker) sortable(dst, packed []byte) []byte {
 }
 
 func (r *ranker) begin(key []byte, date int64) error {
-	r.group, r.merged, r.changed = group{key, date}, 0, false
+	r.group, r.merged, r.changed = group{key: key, date: date}, 0, false
 	r.old.reset()
 	r.next.reset()
 	r.places.reset()

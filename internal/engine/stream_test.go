@@ -260,6 +260,18 @@ func TestALookUpIsMadeOnceAndInBatches(t *testing.T) {
 	g.expect(enriched...)
 }
 
+// Sorted by k, a value's copies lie further apart than a distinct term sums at once.
+func TestDistinctValuesAreCountedOnceInALargeStep(t *testing.T) {
+	const values = 60_000
+	g := newRig(t, "UTC", "datetime", "SELECT SUM(k) s, COUNT(DISTINCT v) n FROM bus.a", origin)
+	for step := range 2 {
+		for i := range 2 * values {
+			g.send("a", i/values, i%values+step, origin)
+		}
+		g.expect([]int{(step + 1) * values, values + step})
+	}
+}
+
 func TestApproximateCountsAreNearAndBounded(t *testing.T) {
 	g := newRig(t, "UTC", "datetime", "SELECT APPROX_COUNT_DISTINCT(v) n FROM bus.a", origin)
 	sent := 0
