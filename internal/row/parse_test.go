@@ -2,6 +2,8 @@ package row
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -151,6 +153,7 @@ func TestRepeatedHourIsTheFirst(t *testing.T) {
 var plainValues = map[string]string{
 	"bigint": "1234567890123", "decimal(12,2)": "1234.50", "double": "-12.3456", "boolean": "true", "varchar(64)": "Guangdong",
 	"datetime(3)": "2024-01-31T08:00:00.123+08:00", "timestamp": "2024-01-31 08:00:00", "date": "2024-01-31", "enum('a','b')": "b",
+	"datetime(6)": "2024-01-15 08:00:00.123456",
 }
 
 func TestPlainValuesAllocateNothing(t *testing.T) {
@@ -161,6 +164,31 @@ func TestPlainValuesAllocateNothing(t *testing.T) {
 		if count := testing.AllocsPerRun(10, func() { _, err = AppendParsed(buffer, declared, text, zone) }); count > 0 || err != nil {
 			t.Errorf("%s: %v allocations, %v", name, count, err)
 		}
+	}
+}
+
+func TestTheUsualDatetimeReadsAsAnyOtherDoes(t *testing.T) {
+	random, taken := rand.New(rand.NewPCG(1, 1)), 0
+	for range 100_000 {
+		declared := &Type{Kind: Datetime, Scale: random.IntN(7)}
+		text := fmt.Appendf(nil, "%04d-%02d-%02d %02d:%02d:%02d.%07d", random.IntN(10_000), random.IntN(14), random.IntN(33),
+			random.IntN(25), random.IntN(61), random.IntN(61), random.IntN(1e7))
+		text = text[:len(text)-random.IntN(10)]
+		if random.IntN(2) == 0 {
+			const others = "09/:-. Tt,Z+"
+			text[random.IntN(len(text))] = others[random.IntN(len(others))]
+		}
+		got, ok := parseUsualDatetime(declared, text)
+		if !ok {
+			continue
+		}
+		taken++
+		if want, err := parseAnyCivil(declared, text, time.UTC); err != nil || got != want {
+			t.Fatalf("%q at scale %d is %x, want %x, %v", text, declared.Scale, got, want, err)
+		}
+	}
+	if taken < 10_000 {
+		t.Errorf("only %d texts were usual", taken)
 	}
 }
 

@@ -29,6 +29,37 @@ type moment struct {
 }
 
 func parseCivil(t *Type, text []byte, zone *time.Location) (Civil, error) {
+	if c, ok := parseUsualDatetime(t, text); ok {
+		return c, nil
+	}
+	return parseAnyCivil(t, text, zone)
+}
+
+// parseUsualDatetime reads the spelling of MySQL and of ISO 8601, where it needs no zone and no rounding.
+func parseUsualDatetime(t *Type, text []byte) (_ Civil, ok bool) {
+	const whole = len(time.DateTime)
+	if t.Kind != Datetime || len(text) < whole || len(text) > whole+1+t.Scale {
+		return 0, false
+	}
+	ok = text[4] == '-' && text[7] == '-' && (text[10] == ' ' || text[10] == 'T') && text[13] == ':' && text[16] == ':'
+	pair := func(at int) int {
+		tens, ones := text[at]-'0', text[at+1]-'0'
+		ok = ok && max(tens, ones) <= 9
+		return int(tens)*10 + int(ones)
+	}
+	year, month, day, hour, minute, second, micro := pair(0)*100+pair(2), pair(5), pair(8), pair(11), pair(14), pair(17), 0
+	if len(text) > whole {
+		ok = ok && text[whole] == '.' && len(text) > whole+1
+		unit := 100_000
+		for _, digit := range text[whole+1:] {
+			ok, micro, unit = ok && digit-'0' <= 9, micro+int(digit-'0')*unit, unit/10
+		}
+	}
+	c := NewCivil(year, month, day, hour, minute, second, micro)
+	return c, ok && month <= 12 && day <= 31 && hour <= 23 && max(minute, second) <= 59 && c.exists()
+}
+
+func parseAnyCivil(t *Type, text []byte, zone *time.Location) (Civil, error) {
 	m, ok := parseMoment(text, t)
 	switch {
 	case !ok && t.Kind == Date:
