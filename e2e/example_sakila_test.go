@@ -117,7 +117,10 @@ func TestExampleSakila(t *testing.T) {
 
 	running = e.startLive()
 	e.runScript("changes.sql")
-	writes.during(e.spawn(nil, "verify", e.file()))
+	// Some of these writes join half the payments again, so on a busy machine they could outrun the process for good.
+	verifying, enough := e.spawn(nil, "verify", e.file()), writes.transactions+1000
+	writes.until("the end of verify", func() bool { return verifying.ended() || writes.transactions >= enough })
+	verifying.exits(0)
 	e.wait()
 	e.compare(e.sinks...)
 	wantNoResync(running)

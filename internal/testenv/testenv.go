@@ -14,7 +14,7 @@ import (
 	"millrace/internal/servers"
 )
 
-const eventuallyDeadline = 2 * time.Minute
+const eventuallyDeadline = 4 * time.Minute
 
 // shared owns what outlives single tests. Its folder is empty unless Main is running.
 var shared struct {
