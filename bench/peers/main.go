@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -70,7 +71,11 @@ func parseFlags(arguments []string) (settings, error) {
 	return s, nil
 }
 
+// ownMemory holds two answers of the largest workload. Left alone, the heap would grow to twice that, beside the servers.
+const ownMemory = 5 << 30
+
 func run(ctx context.Context, s settings) error {
+	debug.SetMemoryLimit(ownMemory)
 	var all results
 	var failure error
 	for _, w := range workloads {
