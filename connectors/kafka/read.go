@@ -63,11 +63,7 @@ func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) error
 	if len(request.Tables) != 1 {
 		return fmt.Errorf("topic %s is one table, and %d were asked of it", s.topic, len(request.Tables))
 	}
-	r := &reader{
-		Source: s, request: request, decoder: s.newDecoder(request.Tables[0]),
-		decompressor: s.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
-		brokers:      map[int32]*broker{}, replies: make(chan reply, 1), layouts: make(chan sighting, 1),
-	}
+	r := s.newReader(request)
 	err := r.begin(ctx)
 	for ; connectors.IsRetry(err); err = cmp.Or(pause(ctx, heartbeat), r.begin(ctx)) {
 		r.report(err)
@@ -82,7 +78,17 @@ func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) error
 	if s.table.Group != "" && request.Stored != nil {
 		r.helpers.Go(func() { s.publish(ctx, request.Stored) })
 	}
-	return r.run(ctx)
+	tick := time.NewTicker(heartbeat / 4)
+	defer tick.Stop()
+	return r.run(ctx, tick.C)
+}
+
+func (s *Source) newReader(request connectors.ReadRequest) *reader {
+	return &reader{
+		Source: s, request: request, decoder: s.newDecoder(request.Tables[0]),
+		decompressor: s.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor),
+		brokers:      map[int32]*broker{}, replies: make(chan reply, 1), layouts: make(chan sighting, 1),
+	}
 }
 
 func (r *reader) watchLayout(ctx context.Context) {
@@ -92,9 +98,7 @@ func (r *reader) watchLayout(ctx context.Context) {
 	}
 }
 
-func (r *reader) run(ctx context.Context) error {
-	tick := time.NewTicker(heartbeat / 4)
-	defer tick.Stop()
+func (r *reader) run(ctx context.Context, tick <-chan time.Time) error {
 	// The first batch is empty, and pins the start.
 	r.endCopy()
 	if err := r.emit(r.newBatch()); err != nil {
@@ -109,7 +113,9 @@ func (r *reader) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := r.listen(ctx, tick.C, !busy); err != nil {
+		// The step has made room, and without an open fetch only the tick would end the wait.
+		r.ask(ctx)
+		if err := r.listen(ctx, tick, !busy); err != nil {
 			return err
 		}
 		r.report(r.trouble())

@@ -3,6 +3,8 @@
 package kafka
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -309,6 +311,30 @@ func TestLagIsTrueInABacklogAndOnAnIdleTopic(t *testing.T) {
 		if len(batch.Changes) > 0 && batch.Oldest.Before(idleSince) {
 			t.Errorf("a backdated record counts from %v", batch.Oldest)
 		}
+	}
+}
+
+func TestBacklogOfManyFetchesIsReadWithoutATick(t *testing.T) {
+	b := newBench(t, 4)
+	var records []*kgo.Record
+	for id := range 8000 {
+		records = append(records, b.record(id%4, fmt.Sprintf(`{"id":%d,"padding":"%04000d"}`, id, 0)))
+	}
+	must(t, b.broker.Client(t, kgo.ProducerBatchCompression(kgo.NoCompression())).ProduceSync(t.Context(), records...).FirstErr())
+	source, errAtEnd := b.open(Table{}), errors.New("at the end")
+	end := head(t, source)
+	r := source.newReader(connectors.ReadRequest{Tables: []connectors.TableRead{readAll(source)}, Emit: func(batch *connectors.Batch) error {
+		if source.Reached(batch.Position, end) {
+			return errAtEnd
+		}
+		return nil
+	}})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer r.helpers.Wait()
+	defer cancel()
+	must(t, r.begin(ctx))
+	if err := r.run(ctx, nil); !errors.Is(err, errAtEnd) {
+		t.Errorf("the reader stood still at %s: %v", r.emitted, err)
 	}
 }
 
