@@ -5,9 +5,12 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"millrace/client"
 	"millrace/internal/testenv"
@@ -105,5 +108,35 @@ sinks:
 	c.do(0, "remove", topologyName, "--with-data", "--yes")
 	if keys := k.cache.Keys(t.Context(), "*").Val(); len(keys) > 0 {
 		t.Errorf("%v are left", keys)
+	}
+}
+
+func TestStatusShowsTheShardOfAHotPartition(t *testing.T) {
+	t.Parallel()
+	k := newClicks(t)
+	c := newCrew(k.project, k.broker)
+	c.hire(client.PipelineRole)
+	c.apply(c.connections() + fmt.Sprintf(`  bus: {type: kafka, brokers: [%q], tables: {clicks: {topic: %s, columns: {id: bigint}}}}
+shards: 2
+views:
+  repeats: SELECT id, COUNT(*) AS n FROM bus.clicks GROUP BY id
+sinks:
+  repeats: {from: repeats, to: cache, key: "click:{id}"}
+`, c.broker.Addr, k.topic))
+	testenv.Eventually(t, "the tasks", func() bool { return c.settled(topologyName, 3, 1, nil) })
+
+	var skewed []string
+	testenv.Eventually(t, "a skewed shard", func() bool {
+		records := make([]*kgo.Record, 500)
+		for i := range records {
+			records[i] = &kgo.Record{Topic: k.topic, Partition: 1, Value: fmt.Appendf(nil, `{"id": %d}`, k.sent)}
+			k.sent++
+		}
+		k.broker.Produce(t, records...)
+		skewed = regexp.MustCompile(`(shard-\d) .* skewed`).FindStringSubmatch(c.do(0, "status", topologyName))
+		return skewed != nil
+	})
+	if skewed[1] != "shard-2" {
+		t.Errorf("partition 1 is shard-2's, and status says: %s", skewed[0])
 	}
 }
