@@ -3,9 +3,10 @@ package store
 import (
 	"context"
 	"database/sql"
-	_ "embed" // the schema
+	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/pressly/goose/v3"
@@ -35,17 +36,36 @@ var (
 // MaxName is the most bytes of a name. Three must fit in one of MySQL's indexes.
 const MaxName = 1000
 
-//go:embed migrations/1.sql
-var firstSchema string
+// migrationFiles are named VERSION-SUBJECT.sql. MySQL cannot roll a schema change back, so every
+// statement must be harmless to repeat.
+//
+//go:embed migrations
+var migrationFiles embed.FS
 
-//go:embed migrations/2.sql
-var fleetSchema string
+// readMigrations returns the script of each version, from 1.
+func readMigrations() (scripts []string, _ error) {
+	for {
+		names, err := fs.Glob(migrationFiles, fmt.Sprintf("migrations/%d-*.sql", len(scripts)+1))
+		if err != nil || len(names) == 0 {
+			return scripts, err
+		}
+		var script []byte
+		for _, name := range names {
+			text, err := migrationFiles.ReadFile(name)
+			if err != nil {
+				return nil, err
+			}
+			script = append(script, text...)
+		}
+		scripts = append(scripts, string(script))
+	}
+}
 
-// migrations has the script of each version, from 1. MySQL cannot roll a schema change back, so
-// every statement must be harmless to repeat.
-var migrations = []string{firstSchema, fleetSchema}
-
-func (db *DB) migrate(ctx context.Context) (err error) {
+func (db *DB) migrate(ctx context.Context) error {
+	migrations, err := readMigrations()
+	if err != nil {
+		return err
+	}
 	var steps []*goose.Migration
 	for i, script := range migrations {
 		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
