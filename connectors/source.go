@@ -38,6 +38,22 @@ type Database interface {
 	Query(ctx context.Context, sql string, columns []row.Column, zone *time.Location, yield func(packed []byte) error) error
 }
 
+// Versioned is a Source of one table, whose whole current version can be read at any time.
+type Versioned interface {
+	Source
+	// Scan yields the rows of one version. A row is valid only during the call to yield.
+	Scan(ctx context.Context, read TableRead, yield func(packed []byte) error) error
+}
+
+// CanRecopy reports whether a source copies its tables again when it is asked to.
+func CanRecopy(source Source) bool {
+	switch source.(type) {
+	case Database, Versioned:
+		return true
+	}
+	return false
+}
+
 // Topic is a Source of one table, whose records can be rejected one by one.
 type Topic interface {
 	Source
@@ -92,7 +108,7 @@ type ReadRequest struct {
 	// Trouble is told of each error that Read will retry, and nil once it reads again.
 	Trouble func(error)
 
-	// The next are for a Database, and may be left out.
+	// The next are for a source that CanRecopy, and may be left out.
 
 	// Notes are those of the batches that were stored.
 	Notes Notes
@@ -169,7 +185,7 @@ const (
 // the new row at +1; one that leaves the requested columns alone may be left out of an Exact batch.
 //
 // A batch whose Mode is Live, which may be empty, says that the copies equal the tables. Only a
-// Database goes back to copying after one. An idle source emits an empty batch about every second.
+// source that CanRecopy goes back to copying after one. An idle source emits an empty batch about every second.
 type Batch struct {
 	Mode Mode
 	// Clear lists tables that begin a fresh, empty copy before Changes apply. In a Live batch they are thus emptied.

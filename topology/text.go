@@ -1,9 +1,6 @@
 package topology
 
-import (
-	"slices"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
 // NewText returns a string that is not from a topology's file, as the whole of a file of that name.
 func NewText(file, value string) Text {
@@ -16,15 +13,6 @@ func NewText(file, value string) Text {
 		if t.places[i] = at; value[i] == '\n' {
 			at = place{line: at.line + 1}
 		}
-	}
-	return t
-}
-
-// Replace puts other text in place of Value[start:end]. The rest stands where it stood.
-func (t Text) Replace(start, end int, with string) Text {
-	t.Value = t.Value[:start] + with + t.Value[end:]
-	if len(t.places) > start {
-		t.places = slices.Concat(t.places[:start], slices.Repeat(t.places[start:start+1], len(with)), t.places[min(end, len(t.places)):])
 	}
 	return t
 }

@@ -13,12 +13,8 @@ import (
 // Discover describes the catalog's tables, in order of name, from their metadata alone.
 // A SQLite catalog that no sink has created yet has none.
 func (c Connection) Discover(ctx context.Context) ([]discover.Dataset, error) {
-	opened, err := c.open(TableName{})
-	if err != nil {
+	if err := c.Validate(); err != nil || c.IsUnmade() {
 		return nil, err
-	}
-	if file, ok := opened.registry.(*sqliteFile); ok && file.isMissing() {
-		return nil, nil
 	}
 	names, err := c.ListTables(ctx)
 	if err := errors.Join(err, discover.CheckCount(len(names))); err != nil {
@@ -40,7 +36,8 @@ func (c Connection) Discover(ctx context.Context) ([]discover.Dataset, error) {
 
 func (s *Source) describe(d *discover.Dataset) {
 	schema := s.opened.CurrentSchema()
-	d.Columns, _ = discover.ColumnsOf(new(s.Table()))
+	described := s.Table()
+	d.Columns, _ = discover.ColumnsOf(&described)
 	for i, field := range schema.Fields() {
 		if readType(field.Type).Kind == row.Null {
 			d.Columns[i].Type = field.Type.Type()
@@ -49,9 +46,7 @@ func (s *Source) describe(d *discover.Dataset) {
 			d.Key = append(d.Key, field.Name)
 		}
 	}
-	if _, ours := s.opened.Properties()[checkpointKey]; !ours {
-		d.Folder = s.Folder()
-	}
+	d.Folder = described.Folder
 	snapshot := s.opened.CurrentSnapshot()
 	if snapshot == nil {
 		d.Rows, d.Bytes = new(int64), new(int64)

@@ -25,6 +25,8 @@ type fileSet struct {
 	data    []*dataFile
 	// loose holds the delete files that do not belong to one live data file. Only other engines leave such.
 	loose []entry
+	// equalities are the equality delete files, which are in no data file's lists.
+	equalities []entry
 }
 
 // manifest is a manifest with its live files.
@@ -101,7 +103,7 @@ func (s *storage) readFileSet(ctx context.Context, snapshot *table.Snapshot, kno
 func (s *storage) readEntries(ctx context.Context, file ice.ManifestFile) (entries []entry, _ error) {
 	for live, err := range file.Entries(s.during(ctx), true) {
 		if err == nil {
-			err = checkReadable(live.DataFile())
+			err = s.checkReadable(live.DataFile())
 		}
 		if err != nil {
 			return nil, err
@@ -111,9 +113,9 @@ func (s *storage) readEntries(ctx context.Context, file ice.ManifestFile) (entri
 	return entries, nil
 }
 
-func checkReadable(file ice.DataFile) error {
+func (s *storage) checkReadable(file ice.DataFile) error {
 	switch {
-	case file.ContentType() == ice.EntryContentEqDeletes:
+	case file.ContentType() == ice.EntryContentEqDeletes && !s.readsEqualities:
 		return setupError(rewriteFiles, "%s holds equality deletes", file.FilePath())
 	case file.FileFormat() != ice.ParquetFile:
 		return setupError(rewriteFiles, "%s is not Parquet", file.FilePath())
@@ -141,7 +143,10 @@ func (s *storage) newFileSet(list string, manifests []manifest) *fileSet {
 	}
 	for _, entry := range entries {
 		deletes := entry.DataFile()
-		if deletes.ContentType() == ice.EntryContentData {
+		if deletes.ContentType() == ice.EntryContentEqDeletes {
+			set.equalities = append(set.equalities, entry)
+		}
+		if deletes.ContentType() != ice.EntryContentPosDeletes {
 			continue
 		}
 		target := soleTarget(deletes)

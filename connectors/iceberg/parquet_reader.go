@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -20,7 +21,12 @@ const rewriteFiles = "rewrite the table's data files as plain Parquet with the e
 
 // readParquet visits a file's rows in order, each as a packed row of the given fields, valid only
 // during its visit. A field that the file lacks is NULL.
-func (s *storage) readParquet(ctx context.Context, stored ice.DataFile, fields []ice.NestedField, visit func(position uint32, packed []byte) error) (err error) {
+func (s *storage) readParquet(ctx context.Context, stored ice.DataFile, fields []ice.NestedField, visit func(position uint32, packed []byte) error) error {
+	return s.readSome(ctx, stored, fields, nil, visit)
+}
+
+// readSome is readParquet for the rows at some positions, or all if that is nil. It decodes no row group that has none of them.
+func (s *storage) readSome(ctx context.Context, stored ice.DataFile, fields []ice.NestedField, wanted *roaring.Bitmap, visit func(position uint32, packed []byte) error) (err error) {
 	location := stored.FilePath()
 	source, err := s.openRanged(ctx, stored)
 	if err != nil {
@@ -41,30 +47,49 @@ func (s *storage) readParquet(ctx context.Context, stored ice.DataFile, fields [
 	if err != nil {
 		return err
 	}
-	var position uint32
+	if wanted == nil {
+		wanted = roaring.Flip(roaring.New(), 0, uint64(reader.NumRows()))
+	}
 	var packed []byte
-	columns := make([]fieldReader, len(fields))
-	for g := range reader.NumRowGroups() {
-		group := reader.RowGroup(g)
+	var end int64
+	columns, positions := make([]fieldReader, len(fields)), wanted.Iterator()
+	for g := 0; g < reader.NumRowGroups() && positions.HasNext(); g++ {
+		group, next := reader.RowGroup(g), end
+		if end += group.NumRows(); int64(positions.PeekNext()) >= end {
+			continue
+		}
 		for i, leaf := range leaves {
 			if columns[i], err = openColumn(group, leaf, fields[i].Type); err != nil {
 				return fmt.Errorf("reading %s: %w", location, err)
 			}
 		}
-		for range group.NumRows() {
-			packed = packed[:0]
-			for _, column := range columns {
-				if packed, err = column.appendNext(packed); err != nil {
-					return fmt.Errorf("reading %s: %w", location, err)
-				}
+		for positions.HasNext() && int64(positions.PeekNext()) < end {
+			position := positions.Next()
+			if packed, err = appendRow(packed[:0], columns, int64(position)-next); err != nil {
+				return fmt.Errorf("reading %s: %w", location, err)
 			}
 			if err := visit(position, packed); err != nil {
 				return err
 			}
-			position++
+			next = int64(position) + 1
 		}
 	}
 	return nil
+}
+
+// appendRow appends the row that follows a gap of unwanted ones.
+func appendRow(dst []byte, columns []fieldReader, gap int64) (_ []byte, err error) {
+	for _, column := range columns {
+		if gap > 0 {
+			if err = column.skip(gap); err != nil {
+				return dst, err
+			}
+		}
+		if dst, err = column.appendNext(dst); err != nil {
+			return dst, err
+		}
+	}
+	return dst, nil
 }
 
 // findLeaves returns each field's column number in a file, or -1.
@@ -97,11 +122,13 @@ func findLeaves(location string, schema *pqschema.Schema, fields []ice.NestedFie
 // fieldReader appends a column's values as packed fields, one at a time.
 type fieldReader interface {
 	appendNext(dst []byte) ([]byte, error)
+	skip(rows int64) error
 }
 
 type absentColumn struct{}
 
 func (absentColumn) appendNext(dst []byte) ([]byte, error) { return row.AppendNull(dst), nil }
+func (absentColumn) skip(int64) error                      { return nil }
 
 // openColumn also takes the narrower and the other encodings that other engines write.
 func openColumn(group *file.RowGroupReader, leaf int, t ice.Type) (fieldReader, error) {
@@ -174,16 +201,38 @@ func newColumnReader[T any](chunk file.ColumnChunkReader, size int, read readBat
 	}
 }
 
+func (c *columnReader[T]) fill() error {
+	rows, _, err := c.read(int64(len(c.values)), c.values, c.levels, nil)
+	if err == nil && rows == 0 {
+		err = errors.Join(io.ErrUnexpectedEOF, c.chunk.Err())
+	}
+	c.rows, c.row, c.value = int(rows), 0, 0
+	return err
+}
+
+func (c *columnReader[T]) skip(rows int64) error {
+	for rows > 0 {
+		if c.row == c.rows {
+			if err := c.fill(); err != nil {
+				return err
+			}
+		}
+		step := int(min(rows, int64(c.rows-c.row)))
+		if c.value += step; c.optional {
+			for _, level := range c.levels[c.row : c.row+step] {
+				c.value -= 1 - int(level)
+			}
+		}
+		c.row, rows = c.row+step, rows-int64(step)
+	}
+	return nil
+}
+
 func (c *columnReader[T]) appendNext(dst []byte) ([]byte, error) {
 	if c.row == c.rows {
-		rows, _, err := c.read(int64(len(c.values)), c.values, c.levels, nil)
-		if err == nil && rows == 0 {
-			err = errors.Join(io.ErrUnexpectedEOF, c.chunk.Err())
-		}
-		if err != nil {
+		if err := c.fill(); err != nil {
 			return dst, err
 		}
-		c.rows, c.row, c.value = int(rows), 0, 0
 	}
 	c.row++
 	if c.optional && c.levels[c.row-1] == 0 {

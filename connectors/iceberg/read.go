@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	ice "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
@@ -19,138 +18,220 @@ import (
 type reading struct {
 	*Source
 	request connectors.ReadRequest
-	// columns has the fields of each of request.Tables.
-	columns [][]ice.NestedField
+	// columns has the fields of each of request.Tables, and reviewed is the table as the consumer last knew it.
+	columns  [][]ice.NestedField
+	reviewed position
 
-	// location is the metadata file that has been read up to, and at and files its current snapshot's.
-	location string
-	at       position
-	files    *fileSet
+	// at is the last position given, if placed. files are its snapshot's, or nil until they are needed.
+	at      position
+	placed  bool
+	files   *fileSet
+	removed *removals
+	// owed is why the table must be copied again, if it must.
+	owed string
 
 	batch   connectors.Batch
 	batched int
-	decoded []byte
-	// progress is nil once the copy is done.
+	// amid says that exact changes have been given since the last position.
+	amid bool
+	// progress is nil unless a copy is under way.
 	progress []connectors.CopyProgress
 }
 
-// Read implements connectors.Source. The copy, and all that has changed between two looks at
-// the catalog, are each one transaction.
-func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) error {
-	r := &reading{Source: s, request: request}
-	troubled := false
-	for {
-		asked := time.Now()
-		location, metadata, err := s.load(ctx, r.location)
-		if retry := connectors.IsRetry(err); retry || troubled && err == nil {
-			request.Trouble(err)
-			troubled = retry
-		}
-		switch {
-		case connectors.IsRetry(err):
-		case err != nil:
+// Read implements connectors.Source. Each snapshot is one transaction.
+func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) (err error) {
+	r := &reading{Source: s, request: request, reviewed: positionOf(s.opened), placed: request.From != ""}
+	if r.placed {
+		if r.at, err = decodePosition(request.From); err != nil {
 			return err
-		default:
-			if metadata != nil {
-				if err := r.advance(ctx, metadata); err != nil {
-					return err
-				}
-			}
-			r.location, r.batch.Position, r.batch.Through, r.batch.CaughtUp = location, r.at.encode(), asked, true
-			if len(r.batch.Changes) > 0 {
-				r.batch.Ends = []int{len(r.batch.Changes)}
-			}
-			if err := r.emit(); err != nil {
-				return err
-			}
+		}
+	}
+	if len(request.Stale) > 0 {
+		r.owed = "the views need more of it"
+	}
+	for {
+		if err := r.look(ctx); err != nil {
+			return err
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
+		case <-request.Again:
+			r.owed = "a new copy was asked for"
+		case <-s.wanted:
 		case <-time.After(s.poll):
 		}
 	}
 }
 
-// advance gives the changes up to a version's current snapshot. The last of them are left in the batch.
-func (r *reading) advance(ctx context.Context, metadata table.Metadata) (err error) {
-	r.columns = make([][]ice.NestedField, len(r.request.Tables))
-	for i, read := range r.request.Tables {
-		if r.columns[i], err = r.fields(read, metadata); err != nil {
+// look gives all that the table has now, and then says so.
+func (r *reading) look(ctx context.Context) error {
+	for {
+		var asked time.Time
+		var metadata table.Metadata
+		err := r.patiently(ctx, func() (err error) {
+			asked = time.Now()
+			if metadata, err = r.current(ctx); err != nil {
+				return err
+			}
+			return r.review(ctx, metadata)
+		})
+		if err != nil {
+			return err
+		}
+		if err = r.advance(ctx, metadata); err == nil {
+			r.batch.Through, r.batch.CaughtUp = asked, true
+			return r.emitAt(positionOf(metadata))
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		// A copy fails for good only on a snapshot that is still current.
+		if now, _ := r.current(ctx); r.progress != nil && now != nil && positionOf(now).snapshot == r.at.snapshot {
+			return setupError("restore the file, or roll the table back with the engine that wrote it", "the current snapshot has lost a file: %v", err)
+		}
+		r.owed = "the files of the snapshot that was last read are gone"
+	}
+}
+
+// patiently does work again until it gives no error that may pass.
+func (r *reading) patiently(ctx context.Context, work func() error) error {
+	for troubled := false; ; troubled = true {
+		err := work()
+		if err == nil && troubled {
+			r.request.Trouble(nil)
+		}
+		if !connectors.IsRetry(err) || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		r.request.Trouble(err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(r.poll):
+		}
+	}
+}
+
+// review has the consumer look at a table whose columns may have changed, and then finds them.
+func (r *reading) review(ctx context.Context, metadata table.Metadata) (err error) {
+	now := positionOf(metadata)
+	if r.placed && r.at.snapshot != 0 && now.table != r.at.table && isUnfilled(metadata) {
+		// To follow it now would empty every sink, only to fill it again.
+		return connectors.Retry(fmt.Errorf("table %s has been made anew; its last rows stand until its writer commits", r.catalog.table))
+	}
+	if (now.table != r.reviewed.table || now.schema != r.reviewed.schema) && r.request.Altered != nil {
+		if err := r.request.Altered(ctx); err != nil {
 			return err
 		}
 	}
-	switch {
-	case r.files != nil:
-		err = r.follow(ctx, metadata)
-	case r.request.From == "":
-		err = r.copy(ctx, metadata.CurrentSnapshot())
-	default:
-		if err = r.resume(ctx, metadata); err == nil {
-			err = r.follow(ctx, metadata)
+	r.reviewed, r.columns = now, make([][]ice.NestedField, len(r.request.Tables))
+	for i, read := range r.request.Tables {
+		if r.columns[i], err = r.fields(read, metadata.CurrentSchema()); err != nil {
+			return err
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return setupError("have the table's writer keep snapshots for longer, and run the query again", "a snapshot of table %s has expired, or lost a file, while it was being read: %v", r.catalog.table, err)
-	}
-	r.at = positionOf(metadata)
-	return r.catalog.classify(err)
+	return nil
 }
 
-func (r *reading) copy(ctx context.Context, snapshot *table.Snapshot) (err error) {
-	if r.files, err = r.catalog.storage.readFileSet(ctx, snapshot, nil); err != nil {
-		return err
+// isUnfilled reports whether a table's writer has yet to commit its first load.
+func isUnfilled(metadata table.Metadata) bool {
+	claim, _ := readCheckpoint(metadata.Properties()) // A damaged one is for its writer to report.
+	return metadata.CurrentSnapshot() == nil || claim != nil && claim.Cursor.History == ""
+}
+
+// advance gives the changes up to a version's current snapshot.
+func (r *reading) advance(ctx context.Context, metadata table.Metadata) error {
+	if r.placed && r.owed == "" {
+		r.owed = r.whyLost(metadata)
 	}
-	r.batch.Mode, r.progress = connectors.Copy, make([]connectors.CopyProgress, len(r.columns))
-	for i := range r.progress {
-		for _, file := range r.files.data {
-			r.progress[i].Estimate += file.Count() - file.deleteCount()
+	if r.removed == nil || r.owed != "" {
+		r.removed = newRemovals(metadata)
+	}
+	r.removed.metadata = metadata
+	if !r.placed || r.owed != "" {
+		r.beginCopy(metadata)
+	}
+	if r.files == nil {
+		if err := r.readFiles(ctx, metadata.SnapshotByID(r.at.snapshot), &r.files); err != nil {
+			return err
 		}
 	}
-	if err := r.compare(ctx, &fileSet{}, r.files); err != nil {
-		return err
+	if r.at.copied != wholeCopy {
+		if err := r.copy(ctx); err != nil {
+			return err
+		}
 	}
-	for i := range r.progress {
-		r.progress[i].Done = true
-	}
-	err = r.emit()
-	r.batch.Mode, r.progress = connectors.Exact, nil
-	return err
+	return r.follow(ctx, metadata)
 }
 
-func (r *reading) resume(ctx context.Context, metadata table.Metadata) (err error) {
-	if r.at, err = decodePosition(r.request.From); err != nil {
-		return err
+// whyLost says why the position cannot be gone on from, if it cannot.
+func (r *reading) whyLost(metadata table.Metadata) string {
+	now := positionOf(metadata)
+	if now.table != r.at.table {
+		// If it is a copy of the table that was read, it has the snapshot, in files of its own.
+		r.files = nil
 	}
-	snapshot := metadata.SnapshotByID(r.at.snapshot)
-	if snapshot == nil && r.at.snapshot != 0 {
-		return setupError("read the table from the start", "snapshot %d of table %s, which was the last one read, has expired", r.at.snapshot, r.catalog.table)
+	switch gone := r.files == nil && metadata.SnapshotByID(r.at.snapshot) == nil; {
+	case r.at.snapshot == 0:
+		return ""
+	case gone && now.table != r.at.table:
+		return "it has been made anew, or moved without the snapshot that was last read"
+	case gone:
+		return fmt.Sprintf("snapshot %d, which was the last one read, has expired", r.at.snapshot)
 	}
-	r.files, err = r.catalog.storage.readFileSet(ctx, snapshot, nil)
-	return err
+	schemas := metadata.Schemas()
+	earlier := slices.IndexFunc(schemas, func(schema *ice.Schema) bool { return schema.ID == r.at.schema })
+	for _, field := range slices.Concat(r.columns...) {
+		if earlier < 0 {
+			return "its columns have changed"
+		}
+		if was, _ := schemas[earlier].FindFieldByName(field.Name); was.ID != field.ID {
+			return "another column has taken the name " + field.Name
+		}
+	}
+	return ""
+}
+
+func (r *reading) readFiles(ctx context.Context, snapshot *table.Snapshot, into **fileSet) error {
+	return r.patiently(ctx, func() error {
+		files, err := r.catalog.storage.readFileSet(ctx, snapshot, r.files)
+		if err == nil {
+			*into = files
+		}
+		return r.catalog.classify(err)
+	})
 }
 
 // follow goes from snapshot to snapshot, so that a compaction costs no rows. After a rollback,
 // or if the snapshots in between have expired, it goes in one step.
 func (r *reading) follow(ctx context.Context, metadata table.Metadata) error {
+	head := positionOf(metadata)
+	if head.snapshot == r.at.snapshot {
+		return nil
+	}
 	steps, descends := descent(metadata, r.at.snapshot)
 	if !descends {
 		steps = []*table.Snapshot{metadata.CurrentSnapshot()}
 	}
 	for _, snapshot := range steps {
-		files, err := r.catalog.storage.readFileSet(ctx, snapshot, r.files)
-		if err != nil {
+		var files *fileSet
+		if err := r.readFiles(ctx, snapshot, &files); err != nil {
 			return err
 		}
-		if snapshot != nil && r.batch.Oldest.IsZero() {
+		if r.batch.Oldest = time.UnixMilli(head.updated); descends {
 			r.batch.Oldest = time.UnixMilli(snapshot.TimestampMs)
 		}
-		if !descends || snapshot.Summary == nil || snapshot.Summary.Operation != table.OpReplace {
+		if !descends || !keepsRows(snapshot) {
 			if err := r.compare(ctx, r.files, files); err != nil {
 				return err
 			}
 		}
-		r.files = files
+		r.files, r.batch.LogBytes = files, addedBytes(snapshot)
+		r.removed.keepOnly(files)
+		if err := r.emitAt(head.at(snapshot)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -161,7 +242,7 @@ func descent(metadata table.Metadata, from int64) (steps []*table.Snapshot, desc
 		if snapshot.SnapshotID == from {
 			return nil, true
 		}
-		if steps = append(steps, snapshot); snapshot.ParentSnapshotID == nil {
+		if steps = append(steps, snapshot); snapshot.ParentSnapshotID == nil || len(steps) > len(metadata.Snapshots()) {
 			break
 		}
 		if *snapshot.ParentSnapshotID == from {
@@ -170,102 +251,4 @@ func descent(metadata table.Metadata, from int64) (steps []*table.Snapshot, desc
 		}
 	}
 	return nil, false
-}
-
-// compare gives the rows that one set of files has and the other lacks.
-func (r *reading) compare(ctx context.Context, before, after *fileSet) error {
-	added := make(map[string]*dataFile, len(after.data))
-	for _, file := range after.data {
-		added[file.FilePath()] = file
-	}
-	for _, old := range before.data {
-		now := added[old.FilePath()]
-		delete(added, old.FilePath())
-		if now == nil || !old.hasSameDeletes(now) {
-			if err := r.compareFile(ctx, old, now); err != nil {
-				return err
-			}
-		}
-	}
-	for _, file := range after.data {
-		if added[file.FilePath()] != nil {
-			if err := r.compareFile(ctx, nil, file); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// live returns the positions of the rows that are not deleted. A nil file has none.
-func (f *dataFile) live(ctx context.Context) (*roaring.Bitmap, error) {
-	if f == nil {
-		return roaring.New(), nil
-	}
-	deleted, err := f.deleted(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return roaring.Flip(deleted, 0, uint64(f.Count())), nil
-}
-
-// compareFile takes one data file as two snapshots have it. Either may be nil.
-func (r *reading) compareFile(ctx context.Context, old, now *dataFile) error {
-	was, oldErr := old.live(ctx)
-	is, err := now.live(ctx)
-	if err = errors.Join(oldErr, err); err != nil {
-		return err
-	}
-	if now == nil {
-		now = old
-	}
-	for table, fields := range r.columns {
-		changed := roaring.Xor(was, is).Iterator()
-		if !changed.HasNext() {
-			break
-		}
-		err := now.storage.readParquet(ctx, now, fields, func(position uint32, held []byte) (err error) {
-			if !changed.HasNext() {
-				return errScanStopped
-			}
-			if changed.PeekNext() != position {
-				return nil
-			}
-			weight := int64(1)
-			if was.Contains(changed.Next()) {
-				weight = -1
-			}
-			if r.decoded, err = appendDecoded(r.decoded[:0], fields, held); err != nil {
-				return err
-			}
-			return r.add(ctx, table, weight)
-		})
-		if err != nil && !errors.Is(err, errScanStopped) {
-			return err
-		}
-		if changed.HasNext() {
-			return fmt.Errorf("%s has fewer rows than its manifest says", now.FilePath())
-		}
-	}
-	return nil
-}
-
-func (r *reading) add(ctx context.Context, table int, weight int64) error {
-	if r.batched >= connectors.BatchChanges || len(r.batch.Changes) >= connectors.BatchBytes {
-		if err := errors.Join(ctx.Err(), r.emit()); err != nil {
-			return err
-		}
-	}
-	r.batch.Changes.Add(table, weight, r.decoded)
-	if r.batched++; r.progress != nil {
-		r.progress[table].Rows++
-	}
-	return nil
-}
-
-func (r *reading) emit() error {
-	full := r.batch
-	full.Progress = slices.Clone(r.progress)
-	r.batch, r.batched = connectors.Batch{Mode: full.Mode}, 0
-	return r.request.Emit(&full)
 }

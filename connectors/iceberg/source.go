@@ -5,6 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"sync/atomic"
 	"time"
 
 	ice "github.com/apache/iceberg-go"
@@ -14,36 +18,76 @@ import (
 	"millrace/internal/row"
 )
 
+// originKey is a property of a table that was copied from another warehouse: the folder in which it began.
+const originKey = "millrace.origin"
+
 // Source implements connectors.Source for one table, whichever engine writes it. It changes nothing.
 type Source struct {
 	catalog *catalog
 	// opened is the table as it was described.
 	opened table.Metadata
-	// poll is how often the catalog is asked for a later snapshot.
-	poll time.Duration
+	// last spares reading the metadata again while the catalog points at the same file.
+	last atomic.Pointer[version]
+	// poll is how often the catalog is asked for a later snapshot, unless wanted says that someone waits for one.
+	poll   time.Duration
+	wanted chan struct{}
 }
 
-var _ connectors.Source = (*Source)(nil)
+var (
+	_ connectors.Versioned = (*Source)(nil)
+	_ connectors.Gauge     = (*Source)(nil)
+)
 
 // OpenSource reads the description of a table in the catalog.
 func (c Connection) OpenSource(ctx context.Context, name TableName) (*Source, error) {
+	s, err := c.FindSource(ctx, name)
+	if s == nil && err == nil {
+		err = setupError("check its name", "the catalog has no table %s", name)
+	}
+	return s, err
+}
+
+// FindSource is OpenSource for a table that may not exist, and returns nil if it does not.
+func (c Connection) FindSource(ctx context.Context, name TableName) (*Source, error) {
 	opened, err := c.open(name)
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{catalog: opened, poll: time.Second}
+	opened.storage.readsEqualities = true
+	s := &Source{catalog: opened, poll: time.Second, wanted: make(chan struct{}, 1)}
 	if err = opened.classify(opened.locate(ctx)); err == nil {
-		_, s.opened, err = s.load(ctx, "")
+		s.opened, err = s.current(ctx)
 	}
-	if err != nil {
-		_ = s.Close()
-		return nil, err
+	if err == nil {
+		return s, nil
 	}
-	return s, nil
+	if _ = s.Close(); errors.Is(err, errDropped) {
+		err = nil
+	}
+	return nil, err
+}
+
+// IsUnmade reports whether the catalog is a SQLite file that no writer has created yet.
+func (c Connection) IsUnmade() bool {
+	kind, path := c.kind()
+	return kind == sqliteCatalog && (&sqliteFile{path: path}).isMissing()
 }
 
 // Table describes the table as it was when the source was opened.
-func (s *Source) Table() row.Table { return tableOf(s.catalog.table, s.opened.CurrentSchema()) }
+func (s *Source) Table() row.Table {
+	t := tableOf(s.catalog.table, s.opened.CurrentSchema())
+	t.Identity = identityOf(s.opened)
+	if _, ours := s.opened.Properties()[checkpointKey]; !ours {
+		t.Folder = s.Folder()
+	}
+	return t
+}
+
+// identityOf is by folder, since that outlasts both a new name and being dropped and made anew, and a UUID only the first.
+func identityOf(metadata table.Metadata) string {
+	folder, _ := plainLocation(metadata.Location())
+	return cmp.Or(metadata.Properties()[originKey], folder)
+}
 
 // Folder is where the table's files lie.
 func (s *Source) Folder() string {
@@ -51,53 +95,99 @@ func (s *Source) Folder() string {
 	return folder
 }
 
-// load returns the current metadata and its location, or only the location if that is known.
-func (s *Source) load(ctx context.Context, known string) (string, table.Metadata, error) {
-	const again = "run the query again"
-	name := s.catalog.table
-	location, metadata, err := s.catalog.load(ctx, known)
+var errDropped = errors.New("it has been dropped; its last rows stand until it is made anew")
+
+// current returns the table's metadata, which is the same value for as long as the table is unchanged.
+func (s *Source) current(ctx context.Context) (table.Metadata, error) {
+	last := cmp.Or(s.last.Load(), &version{})
+	location, metadata, err := s.catalog.load(ctx, last.location)
 	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// It is the metadata that is missing, which is not to be taken for a snapshot that has expired.
+		return nil, s.catalog.classify(connectors.Retry(errors.New(err.Error())))
 	case err != nil:
-		err = s.catalog.classify(err)
+		return nil, s.catalog.classify(err)
 	case location == "":
-		err = setupError("check its name", "the catalog has no table %s", name)
+		return nil, s.catalog.classify(connectors.Retry(errDropped))
 	case metadata == nil:
+		return last.metadata, nil
 	case metadata.Version() > 2:
-		err = setupError("read it with the engine that wrote it", "table %s has Iceberg format %d, and millrace reads formats 1 and 2", name, metadata.Version())
-	case s.opened != nil && metadata.TableUUID() != s.opened.TableUUID():
-		err = setupError(again, "table %s has been dropped and created anew", name)
+		return nil, setupError("read it with the engine that wrote it", "table %s has Iceberg format %d, and millrace reads formats 1 and 2", s.catalog.table, metadata.Version())
 	}
-	return location, metadata, err
+	s.last.Store(&version{location: location, metadata: metadata})
+	return metadata, nil
 }
 
-// fields returns the columns of a read, provided that the table still has them as they were.
-func (s *Source) fields(read connectors.TableRead, metadata table.Metadata) ([]ice.NestedField, error) {
+// fields finds the columns of a read by name, provided that the table still has them as they were described.
+func (s *Source) fields(read connectors.TableRead, schema *ice.Schema) ([]ice.NestedField, error) {
+	now := tableOf(s.catalog.table, schema)
 	fields := make([]ice.NestedField, len(read.Columns))
 	for i, column := range read.Columns {
-		fields[i] = s.opened.CurrentSchema().Field(column)
-		now, kept := metadata.CurrentSchema().FindFieldByID(fields[i].ID)
-		if !kept || !now.Type.Equals(fields[i].Type) || fields[i].Required && !now.Required {
-			return nil, setupError("run the query again", "the column %s of table %s has been dropped or retyped", fields[i].Name, s.catalog.table)
+		was := read.Table.Columns[column]
+		at := slices.IndexFunc(now.Columns, func(c row.TableColumn) bool { return c.Name == was.Name })
+		if at < 0 || !holdsAll(was.Type, now.Columns[at].Type) {
+			return nil, setupError("start again, so that its new columns are read", "the column %s of table %s has been dropped or retyped", was.Name, s.catalog.table)
 		}
+		fields[i] = schema.Field(at)
 	}
 	return fields, nil
 }
 
+func holdsAll(wide, narrow row.Type) bool {
+	narrow.Nullable = narrow.Nullable || wide.Nullable
+	return wide.Identity() == narrow.Identity()
+}
+
 // Check implements connectors.Source.
 func (s *Source) Check(ctx context.Context, _ []connectors.TableRead, _ *time.Location) ([]string, error) {
-	_, metadata, err := s.load(ctx, "")
-	if err == nil {
-		_, err = s.catalog.storage.readFileSet(ctx, metadata.CurrentSnapshot(), nil)
-		err = s.catalog.classify(err)
-	}
+	_, _, err := s.currentFiles(ctx)
 	return nil, err
+}
+
+func (s *Source) currentFiles(ctx context.Context) (table.Metadata, *fileSet, error) {
+	metadata, err := s.current(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := s.catalog.storage.readFileSet(ctx, metadata.CurrentSnapshot(), nil)
+	return metadata, files, s.catalog.classify(err)
+}
+
+// Scan implements connectors.Versioned.
+func (s *Source) Scan(ctx context.Context, read connectors.TableRead, yield func(packed []byte) error) error {
+	metadata, files, err := s.currentFiles(ctx)
+	if err != nil {
+		return err
+	}
+	fields, err := s.fields(read, metadata.CurrentSchema())
+	if err != nil {
+		return err
+	}
+	removed := newRemovals(metadata)
+	for _, file := range files.data {
+		live, err := removed.live(ctx, files, file)
+		if err == nil {
+			err = file.readDecoded(ctx, fields, live, func(_ uint32, packed []byte) error { return yield(packed) })
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("a snapshot has expired, or lost a file, while it was being read: %w", err)
+		}
+		if err != nil {
+			return s.catalog.classify(err)
+		}
+	}
+	return nil
 }
 
 // Head implements connectors.Source.
 func (s *Source) Head(ctx context.Context) (connectors.Position, error) {
-	_, metadata, err := s.load(ctx, "")
+	metadata, err := s.current(ctx)
 	if err != nil {
 		return "", err
+	}
+	select {
+	case s.wanted <- struct{}{}:
+	default:
 	}
 	return positionOf(metadata).encode(), nil
 }
@@ -106,36 +196,38 @@ func (s *Source) Head(ctx context.Context) (connectors.Position, error) {
 func (s *Source) Reached(have, want connectors.Position) bool {
 	a, haveErr := decodePosition(have)
 	b, wantErr := decodePosition(want)
-	if errors.Join(haveErr, wantErr) != nil {
-		return false
+	return errors.Join(haveErr, wantErr) == nil && a.covers(b)
+}
+
+// Backlog implements connectors.Gauge. Its bytes are those of the files that the unread snapshots add.
+func (s *Source) Backlog(ctx context.Context, from connectors.Position) (backlog connectors.Backlog, err error) {
+	metadata, err := s.current(ctx)
+	if err != nil || from == "" {
+		return backlog, err
 	}
-	return a.snapshot == b.snapshot || cmp.Or(cmp.Compare(a.sequence, b.sequence), cmp.Compare(a.updated, b.updated)) > 0
+	at, err := decodePosition(from)
+	if err != nil {
+		return backlog, err
+	}
+	steps, _ := descent(metadata, at.snapshot)
+	for _, snapshot := range steps {
+		backlog.Bytes += addedBytes(snapshot)
+	}
+	backlog.None = at.covers(positionOf(metadata))
+	return backlog, nil
+}
+
+func addedBytes(snapshot *table.Snapshot) int64 {
+	if snapshot == nil || snapshot.Summary == nil || keepsRows(snapshot) {
+		return 0
+	}
+	size, _ := strconv.ParseInt(snapshot.Summary.Properties["added-files-size"], 10, 64) // An engine may leave it out.
+	return size
+}
+
+func keepsRows(snapshot *table.Snapshot) bool {
+	return snapshot != nil && snapshot.Summary != nil && snapshot.Summary.Operation == table.OpReplace
 }
 
 // Close implements connectors.Source.
 func (s *Source) Close() error { return s.catalog.close() }
-
-// position names the current snapshot of one version of the table, or 0. Snapshot ids have no
-// order, and neither format 1 nor a rollback raises the sequence number, hence the time.
-type position struct{ snapshot, sequence, updated int64 }
-
-const positionFormat = "iceberg1 %d %d %d"
-
-func positionOf(metadata table.Metadata) position {
-	p := position{sequence: metadata.LastSequenceNumber(), updated: metadata.LastUpdatedMillis()}
-	if snapshot := metadata.CurrentSnapshot(); snapshot != nil {
-		p.snapshot = snapshot.SnapshotID
-	}
-	return p
-}
-
-func (p position) encode() connectors.Position {
-	return connectors.Position(fmt.Sprintf(positionFormat, p.snapshot, p.sequence, p.updated))
-}
-
-func decodePosition(text connectors.Position) (p position, err error) {
-	if _, err = fmt.Sscanf(string(text), positionFormat, &p.snapshot, &p.sequence, &p.updated); err != nil {
-		err = setupError("use the release that wrote it, or start afresh", "%.80q is not a position in an Iceberg table", text)
-	}
-	return p, err
-}

@@ -1,12 +1,14 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,9 +30,12 @@ type follower struct {
 	stop    func()
 
 	at      connectors.Position
-	live    bool
 	copies  map[string]int64
 	changes int
+	// fresh is a copy that is under way, and causes has why each but the first was made.
+	fresh   map[string]int64
+	causes  []string
+	trouble atomic.Pointer[error]
 }
 
 func (l *lake) source() (*Source, error) {
@@ -43,7 +48,7 @@ func (l *lake) follow(columns ...string) *follower {
 	source, err := l.source()
 	must(l, err)
 	source.poll = time.Millisecond
-	f := &follower{TB: l.TB, source: source, read: connectors.TableRead{Table: source.Table()}, copies: map[string]int64{}}
+	f := &follower{TB: l.TB, source: source, read: connectors.TableRead{Table: source.Table()}, fresh: map[string]int64{}}
 	for _, name := range columns {
 		f.read.Columns = append(f.read.Columns, slices.IndexFunc(f.read.Table.Columns, func(c row.TableColumn) bool { return c.Name == name }))
 	}
@@ -55,7 +60,7 @@ func (l *lake) follow(columns ...string) *follower {
 func (f *follower) start() {
 	ctx, cancel := context.WithCancel(f.Context())
 	batches, ended, done := make(chan *connectors.Batch), make(chan error, 1), make(chan struct{})
-	request := connectors.ReadRequest{Tables: []connectors.TableRead{f.read}, From: f.at, Trouble: func(error) {}, Emit: func(batch *connectors.Batch) error {
+	request := connectors.ReadRequest{Tables: []connectors.TableRead{f.read}, From: f.at, Trouble: func(err error) { f.trouble.Store(&err) }, Emit: func(batch *connectors.Batch) error {
 		select {
 		case batches <- batch:
 			return nil
@@ -77,10 +82,17 @@ func (f *follower) next() error {
 	case err := <-f.ended:
 		return err
 	case batch := <-f.batches:
-		if f.live && !batch.Mode.Live() || !f.live && batch.Mode.Live() && len(batch.Changes) > 0 {
-			f.Fatalf("a batch of mode %d is on the wrong side of the copy's end", batch.Mode)
+		if len(batch.Clear) > 0 {
+			f.fresh, f.causes = map[string]int64{}, append(f.causes, batch.Cause)
 		}
-		f.live, f.at = batch.Mode.Live(), batch.Position
+		into := f.fresh
+		if batch.Mode.Live() && f.fresh != nil {
+			f.copies, f.fresh = f.fresh, nil
+		}
+		if batch.Mode.Live() {
+			into = f.copies
+		}
+		f.at = cmp.Or(batch.Position, f.at)
 		for change := range batch.Changes.All() {
 			var parts []string
 			for _, column := range f.read.Columns {
@@ -92,7 +104,7 @@ func (f *follower) next() error {
 				parts = append(parts, part)
 			}
 			equal(f, "bytes beyond the requested columns", 0, len(change.Row))
-			f.copies[strings.Join(parts, "|")] += change.Weight
+			into[strings.Join(parts, "|")] += change.Weight
 			f.changes++
 		}
 		return nil
@@ -188,30 +200,20 @@ func TestSourceFollowsARollback(t *testing.T) {
 	equal(t, "rows after the rollback", []string{"1|a", "2|a"}, f.rows())
 }
 
-func TestSourceStopsByName(t *testing.T) {
+func TestSourceCopiesAgainWhenItsPositionIsOfNoUse(t *testing.T) {
 	t.Parallel()
-	for want, upset := range map[string]func(w *writer, f *follower){
-		"has expired, or lost a file": func(w *writer, _ *follower) {
-			location, _ := localPath(w.files.data[0].FilePath())
-			must(w, os.Remove(location))
-			w.apply(w.drop(1))
-		},
-		"which was the last one read, has expired": func(w *writer, f *follower) {
-			f.stop()
+	for want, upset := range map[string]func(w *writer) *writer{
+		"which was the last one read, has expired": func(w *writer) *writer {
 			w.apply(w.put(2, "b"))
 			w.expireForeign()
-			f.start()
+			return w
 		},
-		"the column name of table shop.items has been dropped or retyped": func(w *writer, _ *follower) {
-			w.layout.Columns = []row.Column{{Name: "id", Type: bigint}, {Name: "name", Type: bigint}}
-			w.at = connectors.Cursor{}
-			w.restart().apply()
-		},
-		"dropped and created anew": func(w *writer, f *follower) {
-			f.stop()
+		"it has been made anew": func(w *writer) *writer {
 			must(w, os.RemoveAll(w.Warehouse))
 			w.claim(1)
-			f.start()
+			w.model, w.at = map[int64]string{}, connectors.Cursor{}
+			w.apply(w.put(3, "c"))
+			return w
 		},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -219,7 +221,37 @@ func TestSourceStopsByName(t *testing.T) {
 			w.apply(w.put(1, "a"))
 			f := w.follow("id", "name")
 			equal(t, "rows", w.modelRows(), f.rows())
-			upset(w, f)
+			f.stop()
+			w = upset(w)
+			f.start()
+			equal(t, "rows", w.modelRows(), f.rows())
+			if len(f.causes) != 1 || !strings.Contains(f.causes[0], want) {
+				t.Fatalf("it was copied again for %q", f.causes)
+			}
+		})
+	}
+}
+
+func TestSourceStopsByName(t *testing.T) {
+	t.Parallel()
+	for want, upset := range map[string]func(w *writer){
+		"the current snapshot has lost a file": func(w *writer) {
+			location, _ := localPath(w.files.data[0].FilePath())
+			must(w, os.Remove(location))
+			w.apply(w.drop(1))
+		},
+		"the column name of table shop.items has been dropped or retyped": func(w *writer) {
+			w.layout.Columns = []row.Column{{Name: "id", Type: bigint}, {Name: "name", Type: bigint}}
+			w.at = connectors.Cursor{}
+			w.restart().apply()
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			w := newLake(t).claimed(itemLayout())
+			w.apply(w.put(1, "a"), w.put(2, "a"))
+			f := w.follow("id", "name")
+			equal(t, "rows", w.modelRows(), f.rows())
+			upset(w)
 			wantSetupError(t, f.failure(), want)
 		})
 	}
@@ -253,10 +285,14 @@ func TestTablesAreListedOrRefused(t *testing.T) {
 
 func TestStoredSourcePositionIsRead(t *testing.T) {
 	t.Parallel()
-	got, err := decodePosition("iceberg1 4611686018427387904 7 1700000000000")
+	stored, err := os.ReadFile("testdata/positions-v1.txt")
 	must(t, err)
-	if want := (position{1 << 62, 7, 1_700_000_000_000}); got != want {
-		t.Fatalf("got %v, want %v", got, want)
+	lines := strings.Split(string(stored), "\n")
+	for i, want := range []position{{1 << 62, 7, 1_700_000_000_000, "0191e2a4", 2, wholeCopy}, {5, 0, 1_700_000_000_001, "ffe1b2c3", 0, 12}} {
+		got, err := decodePosition(connectors.Position(lines[i]))
+		if must(t, err); got != want || string(got.encode()) != lines[i] {
+			t.Fatalf("got %v, want %v", got, want)
+		}
 	}
 	_, err = decodePosition("iceberg2 1 1 1")
 	wantSetupError(t, err, "is not a position")

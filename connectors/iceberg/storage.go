@@ -14,7 +14,11 @@ import (
 )
 
 // storage reaches files by their locations, on this machine or in S3. Any goroutine may use it.
-type storage struct{ objects objectStore }
+type storage struct {
+	objects objectStore
+	// readsEqualities lets a snapshot have equality deletes, which a writer's index could not follow.
+	readsEqualities bool
+}
 
 // open is for a file that is read from start to end.
 func (s *storage) open(ctx context.Context, location string) (iceio.File, error) {

@@ -40,7 +40,7 @@ func (c Connection) ListTables(ctx context.Context) ([]TableName, error) {
 	return names, opened.classify(errors.Join(err, opened.close()))
 }
 
-// tableOf describes a schema. It has no key, since Iceberg does not enforce identifier fields.
+// tableOf describes a schema. Its key is the identifier fields, if all are plain columns that cannot be NULL.
 func tableOf(name TableName, schema *ice.Schema) row.Table {
 	t := row.Table{Database: name.Namespace, Name: name.Name}
 	for _, field := range schema.Fields() {
@@ -48,7 +48,15 @@ func tableOf(name TableName, schema *ice.Schema) row.Table {
 		if column.Type.Nullable = !field.Required; column.Type.Kind == row.Null {
 			column.Unreadable = fmt.Sprintf("its Iceberg type is %s, which millrace does not read; name the columns that you need", field.Type.Type())
 		}
+		if slices.Contains(schema.IdentifierFieldIDs, field.ID) && field.Required && column.Unreadable == "" {
+			t.Key = append(t.Key, len(t.Columns))
+		}
 		t.Columns = append(t.Columns, column)
+	}
+	if len(t.Key) != len(schema.IdentifierFieldIDs) {
+		t.Key = nil
+	} else if t.Key != nil {
+		t.Uniques = [][]int{t.Key}
 	}
 	return t
 }

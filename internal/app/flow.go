@@ -93,6 +93,9 @@ func tableShape(c *topology.Connection, schema *row.Table) client.Shape {
 		return declaredShape(c, c.Tables[at])
 	}
 	shape := locate(c, schema.Name)
+	if schema.Folder != "" {
+		shape.Location = folderLocation(schema.Folder)
+	}
 	columns, key := discover.ColumnsOf(schema)
 	shape.Fields, shape.Key = fieldsOf(columns), key
 	return shape

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"millrace/catalog/icebergrest"
@@ -32,6 +33,9 @@ func (o *sinkOpener) openIceberg(planned planner.Sink, to *topology.Connection, 
 	refuse := func(term topology.Text, err error) {
 		o.problems.Add(term.Pos, "sink %s: %v", planned.Name, err)
 		ok = false
+	}
+	if source, reads := o.readsLakeTable(lake.Address(), table); reads {
+		refuse(declared.Table, fmt.Errorf("the topology reads %s, which this sink writes; read the sink's view instead, or move the reader to a topology of its own", source))
 	}
 	config := iceberg.Config{
 		Connection: lake, Table: table, Commit: declared.Commit, CopyOnWrite: declared.Lake.CopyOnWrite,

@@ -59,7 +59,9 @@ func Prepare(ctx context.Context, source topology.Source, resources Resources) (
 	if len(problems) == 0 && unreachable == nil && len(job.Sinks)+len(declaredTables(t)) == 0 {
 		problems.Add(topology.Pos{File: t.File, Line: 1, Column: 1}, "the topology has no sink; add one under `sinks`")
 	}
-	if err = errors.Join(problems.Err(), unreachable); err == nil {
+	if len(problems) > 0 && len(problems) == len(job.Planned.Awaited) && !IsMistake(unreachable) {
+		err = awaitedError{problems.Err()}
+	} else if err = errors.Join(problems.Err(), unreachable); err == nil {
 		err = job.takePart()
 	}
 	if err != nil {

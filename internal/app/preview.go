@@ -117,6 +117,8 @@ func (j *Job) someRows(ctx context.Context, table *plan.Table) (rows connectors.
 		return rows, cmp.Or(note, fmt.Sprintf("only recent records of %s were read", table.Schema.Name)), err
 	case *mysql.Source:
 		err = source.FirstRows(ctx, read, previewRows+1, serverTime, take)
+	case connectors.Versioned:
+		err = source.Scan(ctx, read, take)
 	default:
 		err = copyRows(ctx, source, []connectors.TableRead{read}, func(changes connectors.Changes) error {
 			for change := range changes.All() {

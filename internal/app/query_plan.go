@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
-	"strings"
 
 	"millrace/connectors"
-	"millrace/connectors/iceberg"
 	"millrace/internal/app/query"
 	"millrace/topology"
 	"millrace/topology/planner"
@@ -45,20 +42,15 @@ func planQuery(ctx context.Context, t *topology.Topology, text string, follow bo
 	for i := range named.Connections {
 		leaveNoTrace(&named.Connections[i], follow)
 	}
+	sql := topology.NewText(queryName, text)
+	named.Views, named.Sinks = []topology.View{{SQL: sql}}, nil
+	for _, view := range views {
+		named.Views = append(named.Views, *view)
+	}
 	job := &Job{Topology: &named, sources: map[string]connectors.Source{}, lookups: map[string]connectors.Lookup{}}
 	schemas, err := job.openSources(ctx, &problems)
-	lakes := lakeOpener{Job: job, schemas: schemas, tables: map[string][]iceberg.TableName{}}
-	sql := topology.NewText(queryName, text)
-	err = errors.Join(err, problems.Err(), lakes.open(ctx, &sql))
-	for _, view := range views {
-		err = errors.Join(err, lakes.open(ctx, &view.SQL))
-	}
-	if err == nil {
+	if err = errors.Join(err, problems.Err()); err == nil {
 		job.Planned, problems = planner.Query(t, schemas, sql)
-		if len(problems) > 0 && len(lakes.unknown) > 0 {
-			// The planner's account of such a name would be a syntax error.
-			problems = lakes.unknown
-		}
 		if len(problems) == 0 && len(job.Planned.Sinks) == 0 {
 			problems.Add(sql.Pos, "a table is named only inside a /*! */ comment; write it outside")
 		}
@@ -79,79 +71,4 @@ func leaveNoTrace(connection *topology.Connection, follow bool) {
 		// A topic that is read only from its end to its end is always empty.
 		table.Group, table.Latest = "", table.Latest && follow
 	}
-}
-
-// lakeOpener opens the Iceberg tables that SQL names as connection.namespace.table.
-type lakeOpener struct {
-	*Job
-	// schemas gains an entry for each namespace, as if it were a connection named "connection.namespace".
-	schemas map[string]planner.Schema
-	tables  map[string][]iceberg.TableName
-	// unknown has the names that are no table. One may be a column, behind an alias like the connection's name.
-	unknown topology.Problems
-}
-
-// open rewrites the names in sql to fit the schemas.
-func (o *lakeOpener) open(ctx context.Context, sql *topology.Text) error {
-	names, err := query.Names(sql.Value)
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Backward(names) {
-		connection := o.Topology.Connection(name.Parts[0])
-		if connection == nil || connection.Type != topology.Iceberg || len(name.Parts) == 1 {
-			continue
-		}
-		if err := o.openNamed(ctx, connection, name, sql); err != nil {
-			return within(placeOf(connection.Name.Value), err)
-		}
-	}
-	return nil
-}
-
-func (o *lakeOpener) openNamed(ctx context.Context, connection *topology.Connection, name query.Name, sql *topology.Text) (err error) {
-	lake := connection.Name.Value
-	if o.tables[lake] == nil {
-		if o.tables[lake], err = lakeOf(connection).ListTables(ctx); err != nil {
-			return err
-		}
-	}
-	known := map[string]iceberg.TableName{}
-	for _, table := range o.tables[lake] {
-		known[lake+"."+table.String()] = table
-	}
-	// The last part may be a column's name.
-	for parts := len(name.Parts); parts >= len(name.Parts)-1; parts-- {
-		source := strings.Join(name.Parts[:parts], ".")
-		if table, found := known[source]; found {
-			qualifier := lake + "." + table.Namespace
-			*sql = name.Requalify(*sql, parts, qualifier, table.Name)
-			return o.openTable(ctx, connection, qualifier, table)
-		}
-	}
-	typed, choices := strings.Join(name.Parts, "."), slices.Sorted(maps.Keys(known))
-	suggestion := topology.Suggest(typed, choices)
-	if at := slices.IndexFunc(choices, func(choice string) bool { return known[choice].Name == name.Parts[len(name.Parts)-1] }); at >= 0 {
-		suggestion = topology.Suggest(choices[at], choices)
-	}
-	o.unknown.Add(name.Pos(*sql), "no Iceberg table %q (one is written connection.namespace.table)%s", typed, suggestion)
-	return nil
-}
-
-func (o *lakeOpener) openTable(ctx context.Context, connection *topology.Connection, qualifier string, table iceberg.TableName) error {
-	name := qualifier + "." + table.Name
-	if o.sources[name] != nil {
-		return nil
-	}
-	source, err := lakeOf(connection).OpenSource(ctx, table)
-	if err != nil {
-		return err
-	}
-	schema := o.schemas[qualifier]
-	if schema.Sources == nil {
-		schema.Sources = map[string]string{}
-	}
-	schema.Sources[table.Name], schema.Tables = name, append(schema.Tables, source.Table())
-	o.sources[name], o.schemas[qualifier] = source, schema
-	return nil
 }

@@ -19,8 +19,7 @@ import (
 // recomputable reports whether all of a view's tables can be read afresh.
 func (j *Job) recomputable(view *planner.View) bool {
 	return !slices.ContainsFunc(view.Sources, func(name string) bool {
-		_, isDatabase := j.sources[name].(connectors.Database)
-		return !isDatabase && j.Topology.HBaseTable(name) == nil
+		return !connectors.CanRecopy(j.sources[name]) && j.Topology.HBaseTable(name) == nil
 	})
 }
 
@@ -30,12 +29,11 @@ func (j *Job) recomputation(ctx context.Context, view *planner.View) witness {
 		rows: func(yield func([]byte, int64) error) error { return j.recompute(ctx, view.View, yield) },
 		head: func() (all connectors.Position, _ error) {
 			for _, name := range view.Sources {
-				database, ok := j.sources[name].(connectors.Database)
-				if !ok || view.Clocked {
+				if !connectors.CanRecopy(j.sources[name]) || view.Clocked {
 					// Nothing shows that it has stood still.
 					return connectors.Position(time.Now().String()), nil
 				}
-				head, err := database.Head(ctx)
+				head, err := j.sources[name].Head(ctx)
 				if all += head; err != nil {
 					return "", err
 				}
@@ -90,6 +88,9 @@ func (j *Job) readTable(ctx context.Context, table *plan.Table, load engine.Emit
 	if database, ok := j.sources[table.Source].(connectors.Database); ok {
 		sql, columns := planner.SelectAll(table)
 		return database.Query(ctx, sql, columns, time.UTC, func(packed []byte) error { return load(packed, 1) })
+	}
+	if versioned, ok := j.sources[table.Source].(connectors.Versioned); ok {
+		return versioned.Scan(ctx, connectors.TableRead{Table: table.Schema, Columns: table.Columns}, func(packed []byte) error { return load(packed, 1) })
 	}
 	// It has a reader of its own, since the job's may be running.
 	wide := j.Topology.HBaseTable(table.Source).Wide

@@ -169,7 +169,7 @@ func withinGrace(ctx context.Context, prepare func() (*Job, error)) (*Job, error
 // review plans a running job again after DDL. If that gives another plan, the slot is renewed.
 func (r *Runner) review(ctx context.Context, s *slot, running *Job) error {
 	now, err := withinGrace(ctx, func() (*Job, error) { return Prepare(ctx, s.source, s.resources) })
-	switch {
+	switch err = awaiting(err); {
 	case IsMistake(err):
 		// It was no mistake when it was written, so it is not passed on as one.
 		return fmt.Errorf("the topology no longer fits its tables:\n%s\nundo the change or edit the topology; it then goes on from here, "+

@@ -243,6 +243,9 @@ func (r *Runner) openViews(ctx context.Context, s *slot) error {
 		if s.amidDDL && IsMistake(err) {
 			job, err = withinGrace(ctx, func() (*Job, error) { return s.checked(ctx) })
 		}
+		if !r.options.Once {
+			err = awaiting(err)
+		}
 		if err != nil {
 			return err
 		}

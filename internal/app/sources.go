@@ -12,7 +12,7 @@ import (
 	"millrace/topology/planner"
 )
 
-// openSources opens what views may read, and returns each connection's tables. Only MySQL is asked for them.
+// openSources opens what views may read, and returns each connection's tables. Only MySQL and Iceberg are asked for them.
 func (j *Job) openSources(ctx context.Context, problems *topology.Problems) (map[string]planner.Schema, error) {
 	for _, connection := range j.Topology.Connections {
 		for _, table := range connection.Tables {
@@ -31,7 +31,7 @@ func (j *Job) openSources(ctx context.Context, problems *topology.Problems) (map
 		schemas = map[string]planner.Schema{}
 	}
 	maps.Copy(schemas, planner.Declared(j.Topology))
-	return schemas, err
+	return schemas, errors.Join(err, j.openLakes(ctx, schemas))
 }
 
 func (j *Job) openTopic(connection *topology.Connection, table topology.Table, problems *topology.Problems) {

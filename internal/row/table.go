@@ -20,6 +20,10 @@ type Table struct {
 	Time string
 	// Remote says that the table cannot be read through, only looked up by Key.
 	Remote bool
+	// Identity, if set, stands for the table in a state in place of its names, so that those may change.
+	Identity string
+	// Folder is where another engine keeps the files of an Iceberg table. It names the table in lineage.
+	Folder string
 }
 
 // Cascade is a foreign key with a CASCADE or SET NULL action, seen from the child.

@@ -8,6 +8,7 @@ import (
 	"vitess.io/vitess/go/vt/sqlparser"
 
 	"millrace/internal/row"
+	"millrace/topology/planner"
 )
 
 // field is a column that FROM offers.
@@ -89,8 +90,8 @@ func (b *block) aliased(node *sqlparser.AliasedTableExpr) joined {
 	alias := node.As.String()
 	switch from := node.Expr.(type) {
 	case sqlparser.TableName:
-		connection, table := from.Qualifier.String(), from.Name.String()
-		at := b.syntax.Find(b.node, sqlparser.FROM, connection, table)
+		connection, table := planner.NameOf(from)
+		at := b.syntax.Find(b.node, sqlparser.FROM, from.Qualifier.String(), from.Name.String())
 		if alias = cmp.Or(alias, table); connection == "" {
 			r = b.named(table, b.ctes, at)
 		} else {

@@ -51,8 +51,8 @@ func (x *exporter) bindSink(s *sink) {
 			return
 		}
 	} else {
-		connection, _, _ := strings.Cut(from.Value, ".")
-		s.from = x.table(connection, s.Table, from.Pos)
+		connection, table, _ := strings.Cut(s.View.Name, ".")
+		s.from = x.table(connection, table, from.Pos)
 	}
 	for _, c := range s.View.Columns {
 		if s.columns = append(s.columns, row.TableColumn{Name: c.Name, Type: c.Type}); s.from != nil {

@@ -25,6 +25,9 @@ func (x *exporter) table(connection, table string, at topology.Pos) *relation {
 	c, tables := x.Topology.Connection(connection), x.Schemas[connection].Tables
 	found := slices.IndexFunc(tables, func(t row.Table) bool { return t.Name == table })
 	switch {
+	case c != nil && c.Type == topology.Iceberg:
+		x.problems.Add(at, "Flink follows only the appends to an Iceberg table, and would miss the updates and deletes of %s.%s; read its rows from MySQL or from a Kafka topic", connection, table)
+		return nil
 	case found < 0:
 		// The planner has found every table, so a variable hides this one.
 		x.problems.Add(at, "a variable names the table %s.%s; write its name out", connection, table)

@@ -162,6 +162,9 @@ func (l *layout) table(r *relation, needed []int) (*store, []int) {
 		shape: plan.Relation{Width: len(needed), KeyWidth: len(schema.Key), Stored: !schema.Stream && !schema.Remote}, copies: &table.Copies, table: table,
 		traits: traits{appendOnly: schema.Stream, forgets: schema.Stream, sources: []string{r.source}},
 	}
+	if schema.Identity != "" {
+		s.id = plan.Fingerprint(schema.Identity, describeColumns(schema, schema.Key))
+	}
 	if schema.Remote {
 		s.shape.Remote, s.sources = table, nil
 	}

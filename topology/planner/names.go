@@ -35,7 +35,7 @@ func (b *binder) declare(with *sqlparser.With, env environment) *cte {
 
 // named finds what a name in FROM stands for, or reports it and returns nil.
 func (k *block) named(node *sqlparser.AliasedTableExpr, name sqlparser.TableName, at int) *relation {
-	connection, bare := name.Qualifier.String(), name.Name.String()
+	connection, bare := NameOf(name)
 	if connection != "" {
 		return k.baseTable(node, connection, bare, at)
 	}
@@ -88,6 +88,10 @@ func (k *block) baseTable(node *sqlparser.AliasedTableExpr, connection, name str
 		return nil
 	}
 	found := slices.IndexFunc(schema.Tables, func(t row.Table) bool { return t.Name == name })
+	if found < 0 && schema.Lake != nil {
+		b.reportAbsent(schema.Lake, connection, name, b.sql.At(at))
+		return nil
+	}
 	if found < 0 {
 		b.fail(at, "no table %q in %s, %s%s", name, connection, schema.whyAbsent(), topology.Suggest(name, tableNames(schema.Tables)))
 		return nil

@@ -62,9 +62,10 @@ func (b *binder) parse() sqlparser.TableStatement {
 		// The parser would take a comment after it for a second statement.
 		text = text[:b.tokens[last].end]
 	}
-	parsed, err := parser.ParseStrictDDL(text)
+	folded := fold(text, b.tokens)
+	parsed, err := parser.ParseStrictDDL(folded.text)
 	if err != nil {
-		b.failSyntax(err)
+		b.failSyntax(err, folded)
 		return nil
 	}
 	statement, ok := parsed.(sqlparser.TableStatement)
@@ -76,13 +77,14 @@ func (b *binder) parse() sqlparser.TableStatement {
 	return statement
 }
 
-func (b *binder) failSyntax(err error) {
+func (b *binder) failSyntax(err error, folded folding) {
 	match := syntaxPosition.FindStringSubmatch(err.Error())
 	if match == nil {
 		b.fail(b.tokens.find(";"), "a view must be one SELECT")
 		return
 	}
 	position, _ := strconv.Atoi(match[1])
+	position = folded.offset(position)
 	for i, t := range b.tokens {
 		if t.end >= position-1 && strings.Contains(match[0], " near ") || t.end == position-1 && t.end < len(b.sql.Value) {
 			b.fail(t.start, "SQL syntax error at or just before %q; %s", t.text, syntaxRemedy(b.tokens[:i+1]))

@@ -26,6 +26,8 @@ type Schema struct {
 	Beside []Stored
 	// DeclaredBy names the part of the file that lists Tables, if no server does.
 	DeclaredBy string
+	// Lake is set for an Iceberg connection, whose tables are named namespace.table.
+	Lake *Lake
 }
 
 // whyAbsent ends a message about a table that is not among Tables.
@@ -46,7 +48,9 @@ type Result struct {
 	Views []*View
 	// Notes tell of what works but may surprise, and Warnings of state that grows for ever.
 	Notes, Warnings []string
-	views           []*View
+	// Awaited has those of the mistakes that are Iceberg tables which do not exist yet.
+	Awaited topology.Problems
+	views   []*View
 }
 
 // Sink is one place to keep one view. A declaration over a glob gives one for each table.
@@ -85,12 +89,12 @@ type View struct {
 func (v *View) Unique(columns []int) bool { return v.query.unique(columns) }
 
 type planner struct {
-	topology        *topology.Topology
-	schemas         map[string]Schema
-	problems        topology.Problems
-	views           map[string]*declaredView
-	tables, sharded map[tableID]*relation
-	clock           *relation
+	topology          *topology.Topology
+	schemas           map[string]Schema
+	problems, awaited topology.Problems
+	views             map[string]*declaredView
+	tables, sharded   map[tableID]*relation
+	clock             *relation
 }
 
 // declaredView is bound when it is first needed, so views may be written in any order.
@@ -130,11 +134,12 @@ func Plan(t *topology.Topology, schemas map[string]Schema) (*Result, topology.Pr
 	computed := p.layOut(result, false)
 	for _, declared := range t.Views {
 		view := p.views[declared.Name.Value].planned
-		if view != nil && len(p.problems) == 0 && view.laid == nil && !computed(view.relation) {
+		if view != nil && len(p.problems)+len(p.awaited) == 0 && view.laid == nil && !computed(view.relation) {
 			result.Notes = append(result.Notes, fmt.Sprintf("view %s feeds no sink, so it is checked but not computed", view.Name))
 		}
 	}
-	return result, p.problems
+	result.Awaited = p.awaited
+	return result, append(p.problems, p.awaited...)
 }
 
 // Query plans one SELECT over the topology's connections and views, as the view of the only sink.
@@ -144,7 +149,7 @@ func Query(t *topology.Topology, schemas map[string]Schema, sql topology.Text) (
 		result.Sinks, result.views = []Sink{{Name: view.Name, View: view}}, []*View{view}
 	}
 	p.layOut(result, true)
-	return result, p.problems
+	return result, append(p.problems, p.awaited...)
 }
 
 func (p *planner) declaredView(declared *declaredView) *View {
@@ -204,6 +209,9 @@ func (p *planner) sourceNames() []string {
 
 func (p *planner) schema(connection string, at topology.Pos, problems *topology.Problems) (Schema, bool) {
 	schema, ok := p.schemas[connection]
+	if c := p.topology.Connection(connection); c != nil && c.Type == topology.Iceberg {
+		return schema, ok
+	}
 	if sources := p.sourceNames(); !ok && !slices.Contains(sources, connection) && !p.topology.Broken[connection] {
 		problems.Add(at, "no connection %q has tables%s", connection, topology.Suggest(connection, sources))
 	}

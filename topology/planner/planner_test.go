@@ -60,7 +60,7 @@ func planOver(text string, tables []row.Table) (*Result, error) {
 		return nil, err
 	}
 	schemas := Declared(t)
-	schemas["shop"] = Schema{Source: "shop", Tables: tables}
+	schemas["shop"], schemas["lake"] = Schema{Source: "shop", Tables: tables}, Schema{Lake: &Lake{}}
 	result, problems := Plan(t, schemas)
 	return result, problems.Err()
 }

@@ -81,7 +81,7 @@ func (s scope) within(table sqlparser.TableName, parts []string) (fields []field
 	}
 	alias := table.Name.String()
 	for _, f := range s.all {
-		if f.alias == alias && (table.Qualifier.IsEmpty() || table.Qualifier.String() == f.connection) {
+		if f.alias == alias && (table.Qualifier.IsEmpty() || strings.HasSuffix("."+f.connection, "."+table.Qualifier.String())) {
 			fields = append(fields, f)
 		}
 	}

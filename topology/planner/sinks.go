@@ -44,17 +44,21 @@ func (p *planner) tableSinks(declared topology.Sink) []Sink {
 			matched = append(matched, table)
 		}
 	}
+	if len(matched) == 0 && schema.Lake != nil {
+		p.reportAbsent(schema.Lake, connection, pattern, from.Pos)
+		return nil
+	}
 	if len(matched) == 0 {
 		p.problems.Add(from.Pos, "no table of %s matches %q, %s%s", connection, pattern, schema.whyAbsent(), topology.Suggest(pattern, tableNames(schema.Tables)))
 		return nil
 	}
-	p.checkExclusions(declared, matched)
+	p.checkExclusions(declared, schema, matched)
 	var sinks []Sink
 	for _, table := range matched {
-		if excludes(declared.Exclude, table.Name) {
+		if excludes(declared.Exclude, schema.plainName(table.Name)) {
 			continue
 		}
-		sink := Sink{Name: declared.Name.Value, Declared: declared, Table: table.Name}
+		sink := Sink{Name: declared.Name.Value, Declared: declared, Table: schema.plainName(table.Name)}
 		if table.Name != pattern {
 			sink.Name += "." + table.Name
 		}
@@ -67,9 +71,10 @@ func (p *planner) tableSinks(declared topology.Sink) []Sink {
 }
 
 // checkExclusions refuses a name that excludes nothing, since a typo would publish what was meant to be private.
-func (p *planner) checkExclusions(declared topology.Sink, tables []row.Table) {
-	var columns []string
+func (p *planner) checkExclusions(declared topology.Sink, schema Schema, tables []row.Table) {
+	var names, columns []string
 	for _, table := range tables {
+		names = append(names, schema.plainName(table.Name))
 		for _, column := range table.Columns {
 			columns = append(columns, column.Name)
 		}
@@ -81,7 +86,7 @@ func (p *planner) checkExclusions(declared topology.Sink, tables []row.Table) {
 			}
 		}
 	}
-	check("table", declared.Exclude, tableNames(tables))
+	check("table", declared.Exclude, names)
 	check("column", declared.ExcludeColumns, columns)
 }
 

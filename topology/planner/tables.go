@@ -12,6 +12,7 @@ import (
 )
 
 // TablesIn lists each connection.table that SQL reads, or nothing if that cannot be parsed.
+// An Iceberg table is given as its connection and namespace.table.
 func TablesIn(sql string) (tables [][2]string) {
 	b := &binder{sql: topology.NewText("", sql)}
 	statement := b.parse()
@@ -22,7 +23,8 @@ func TablesIn(sql string) (tables [][2]string) {
 	_ = sqlparser.Walk(func(node sqlparser.SQLNode) (bool, error) {
 		if from, ok := node.(*sqlparser.AliasedTableExpr); ok {
 			if name, ok := from.Expr.(sqlparser.TableName); ok && !name.Qualifier.IsEmpty() {
-				tables = append(tables, [2]string{name.Qualifier.String(), name.Name.String()})
+				connection, table := NameOf(name)
+				tables = append(tables, [2]string{connection, table})
 			}
 		}
 		return true, nil

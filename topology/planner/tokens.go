@@ -106,8 +106,17 @@ func (ts tokens) find(parts ...string) int {
 			want = append(want, ".", part)
 		}
 	}
+	// A qualifier that has a namespace was written as several words.
+	unfolded := want
+	if len(want) > 2 {
+		unfolded = nil
+		for word := range strings.SplitSeq(want[1], ".") {
+			unfolded = append(unfolded, ".", word)
+		}
+		unfolded = append(unfolded, want[2:]...)
+	}
 	for i := range ts {
-		if len(want) > 0 && ts[i:].startWith(want[1:]) && (i == 0 || ts[i-1].kind != '.') {
+		if len(want) > 0 && (ts[i:].startWith(want[1:]) || ts[i:].startWith(unfolded[1:])) && (i == 0 || ts[i-1].kind != '.') {
 			return ts[i].start
 		}
 	}

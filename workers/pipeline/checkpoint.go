@@ -120,7 +120,7 @@ func (t *Task) restore(ctx context.Context) error {
 	}
 	e.past, e.history = stored.Histories[max(len(stored.Histories)-maxHistories, 0):], rand.Text()[:12]
 	for _, f := range t.feeds {
-		if err := t.restoreFeed(f, stored.Sources[f.name], !t.config.Resnapshot && !slices.Contains(rewound, f.name)); err != nil {
+		if err := t.restoreFeed(f, stored.Sources[f.markName()], !t.config.Resnapshot && !slices.Contains(rewound, f.name)); err != nil {
 			return err
 		}
 	}
@@ -142,6 +142,9 @@ func (t *Task) restore(ctx context.Context) error {
 	}
 	return err
 }
+
+// markName is what a checkpoint knows a feed by.
+func (f *feed) markName() string { return cmp.Or(f.reads[0].Table.Identity, f.name) }
 
 func (t *Task) restoreFeed(f *feed, stored sourceMark, resuming bool) (err error) {
 	if resuming {
@@ -174,7 +177,7 @@ func (t *Task) checkpoint() ([]byte, error) {
 		Sources:   map[string]sourceMark{}, Outboxes: map[string]outboxMark{},
 	}
 	for _, f := range t.feeds {
-		c.Sources[f.name] = f.mark
+		c.Sources[f.markName()] = f.mark
 	}
 	for _, box := range t.boxes {
 		c.Outboxes[box.Name] = box.next

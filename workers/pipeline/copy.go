@@ -95,11 +95,11 @@ func (t *Task) keepNotes(f *feed, notes connectors.Notes) {
 	}
 }
 
-// askForCopies has the databases' tables of a view copied again, since our own copy may be what is wrong.
+// askForCopies has the tables of a view copied again where that can be done, since our own copy may be what is wrong.
 // It needs the shared lock.
 func (t *Task) askForCopies(box *outbox) {
 	for _, f := range box.feeds {
-		if _, isDatabase := f.source.(connectors.Database); !isDatabase || t.config.Recopy && !t.shared.loaded {
+		if !connectors.CanRecopy(f.source) || t.config.Recopy && !t.shared.loaded {
 			continue
 		}
 		for i, table := range f.tables {

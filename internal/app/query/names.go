@@ -6,19 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"vitess.io/vitess/go/sqlescape"
 	"vitess.io/vitess/go/vt/sqlparser"
 
 	"millrace/topology"
 )
 
 // Name is one or more words with dots between them: perhaps a view, a table or a column.
-type Name struct {
-	Parts []string
-	// start is the name's offset in the SQL, and ends has that of each part's end.
-	start int
-	ends  []int
-}
+type Name struct{ Parts []string }
 
 // Names lists all that could be a name, in order. It needs no valid SQL.
 func Names(sql string) (names []Name, _ error) {
@@ -38,24 +32,15 @@ func Names(sql string) (names []Name, _ error) {
 		end = min(scanner.Pos, len(sql))
 		isWord := text != "" && kind != sqlparser.STRING && kind != sqlparser.COMMENT
 		if isWord && !afterDot {
-			names = append(names, Name{start: start})
+			names = append(names, Name{})
 		}
 		if isWord {
 			last := &names[len(names)-1]
-			last.Parts, last.ends = append(last.Parts, text), append(last.ends, end)
+			last.Parts = append(last.Parts, text)
 		}
 		afterWord, afterDot = isWord, afterWord && kind == '.'
 	}
 	return names, nil
-}
-
-// Pos is where the name stands in the SQL that it came from.
-func (n Name) Pos(sql topology.Text) topology.Pos { return sql.At(n.start) }
-
-// Requalify writes the name's first parts as one qualifier and one table, which is all that the
-// parser takes. Names later in the SQL no longer know where they stand.
-func (n Name) Requalify(sql topology.Text, parts int, qualifier, table string) topology.Text {
-	return sql.Replace(n.start, n.ends[parts-1], sqlescape.EscapeID(qualifier)+"."+sqlescape.EscapeID(table))
 }
 
 // Reach returns the views that SQL may read, at any remove, and the names in it and in them.

@@ -8,7 +8,7 @@ import (
 	"millrace/topology"
 )
 
-func TestNamesAreFoundAndRequalified(t *testing.T) {
+func TestNamesAreFound(t *testing.T) {
 	sql := topology.NewText("query", "SELECT 'a.b', x.* /* c.d */\nFROM `my lake` . order.`2024_é` t, u")
 	names, err := Names(sql.Value)
 	must(t, err)
@@ -17,10 +17,6 @@ func TestNamesAreFoundAndRequalified(t *testing.T) {
 		spelled = append(spelled, strings.Join(name.Parts, "/"))
 	}
 	equal(t, "names", []string{"SELECT", "x", "FROM", "my lake/order/2024_é", "t", "u"}, spelled)
-
-	rewritten := names[3].Requalify(sql, 3, "my lake.order", "2024_é")
-	equal(t, "SQL", "SELECT 'a.b', x.* /* c.d */\nFROM `my lake.order`.`2024_é` t, u", rewritten.Value)
-	equal(t, "place of the alias", topology.Pos{File: "query", Line: 2, Column: 33}, rewritten.At(strings.Index(rewritten.Value, "t, ")))
 }
 
 func TestViewsAreReachedThroughViews(t *testing.T) {
@@ -45,12 +41,8 @@ func FuzzNames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, sql string) {
 		names, err := Names(sql)
 		must(t, err)
-		rewritten := topology.NewText("query", sql)
-		for _, name := range slices.Backward(names) {
-			rewritten = name.Requalify(rewritten, len(name.Parts), "q", "t")
-		}
-		if count := strings.Count(rewritten.Value, "`q`.`t`"); count < len(names) {
-			t.Fatalf("%q became %q", sql, rewritten.Value)
+		if slices.ContainsFunc(names, func(name Name) bool { return len(name.Parts) == 0 }) {
+			t.Fatalf("%q has a name without parts", sql)
 		}
 	})
 }

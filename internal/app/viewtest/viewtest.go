@@ -144,14 +144,14 @@ func (s *suite) schemas() map[string]planner.Schema {
 		for _, table := range connection.Tables {
 			s.tables[planner.SourceName(table)] = table
 		}
-		if name := connection.Name.Value; connection.Type == topology.MySQL {
+		if name := connection.Name.Value; connection.Type == topology.MySQL || connection.Type == topology.Iceberg {
 			schemas[name], databases = planner.Schema{Source: name, DeclaredBy: "the tests' `tables`"}, append(databases, name)
 		}
 	}
 	for _, table := range s.topology.Tests.Tables {
 		connection := table.Schema.Database
 		if !slices.Contains(databases, connection) && len(s.topology.Connections) > 0 {
-			s.problems.Add(table.Name.Pos, "%q is not a MySQL connection, and others declare their own tables%s", connection, topology.Suggest(connection, databases))
+			s.problems.Add(table.Name.Pos, "%q is not a MySQL or an Iceberg connection, and others declare their own tables%s", connection, topology.Suggest(connection, databases))
 			continue
 		}
 		schema := schemas[connection]
