@@ -14,6 +14,7 @@ import (
 
 	"millrace/catalog/access"
 	"millrace/catalog/alert"
+	"millrace/catalog/aliases"
 	"millrace/catalog/api"
 	"millrace/catalog/console"
 	"millrace/catalog/datasets"
@@ -80,6 +81,7 @@ func New(options Options) *Catalog {
 	services.Discovery = &discover.Service{
 		DB: db, Datasets: services.Datasets, Servers: options.Servers, Lookup: options.Lookup, Every: cmp.Or(options.DiscoverEvery, discover.DefaultEvery), Log: options.Log,
 	}
+	services.Aliases = &aliases.Service{DB: db, Registry: services.Registry, Discovery: services.Discovery, Now: options.Now}
 	c.API = api.New(services)
 	c.console, c.iceberg = console.New(c.API), icebergrest.New(warehouses{c})
 	return c

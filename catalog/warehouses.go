@@ -25,7 +25,15 @@ func (w warehouses) Open(r *http.Request, name string) (warehouse icebergrest.Wa
 	if err != nil {
 		return warehouse, err
 	}
-	connection, err := w.Discovery.Connection(r.Context(), actor, name)
+	if warehouse, err = w.stored(r, actor, actor, name); err != nil {
+		return warehouse, err
+	}
+	return namedWarehouse{w, r, actor, warehouse}.warehouse(), nil
+}
+
+// stored returns a warehouse that grantee may read, with its tables under their own names, and actor as their reader.
+func (w warehouses) stored(r *http.Request, actor, grantee access.Actor, name string) (warehouse icebergrest.Warehouse, _ error) {
+	connection, err := w.Discovery.Connection(r.Context(), grantee, name)
 	if err != nil {
 		return warehouse, err
 	}

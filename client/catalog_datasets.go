@@ -57,6 +57,8 @@ type ColumnRef struct {
 type Dataset struct {
 	// Name is CONNECTION.TABLE, where that is free.
 	Name string `json:"name"`
+	// Aliases are its other names.
+	Aliases []string `json:"aliases,omitempty"`
 	Shape
 	Owner       string   `json:"owner,omitempty"`
 	Description string   `json:"description,omitempty"`

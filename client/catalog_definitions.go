@@ -131,6 +131,8 @@ type Bundle struct {
 	Text    string `json:"text,omitempty"`
 	// Connections maps names to YAML.
 	Connections map[string]string `json:"connections,omitempty"`
+	// Aliases has the target of each alias that Resolve was asked about. Text has none left.
+	Aliases map[string]string `json:"aliases,omitempty"`
 }
 
 // Assignments is the topologies that are applied.
@@ -193,6 +195,8 @@ func (c Catalog) Discover(ctx context.Context, name string) (Connection, error) 
 // Needs names the connections that a file uses and does not declare, each with the tables that it names.
 type Needs struct {
 	Tables map[string][]string `json:"tables"`
+	// Names lists the datasets that it names, in any connection.
+	Names []string `json:"names,omitempty"`
 }
 
 // Resolve returns those of the connections that are registered.

@@ -16,6 +16,8 @@ type Flow struct {
 	Connections []Connection `json:"connections,omitempty"`
 	Policies    []Policy     `json:"policies,omitempty"`
 	Notify      []Notify     `json:"notify,omitempty"`
+	// Names lists the datasets as a topology that is run from a file spells them.
+	Names []string `json:"names,omitempty"`
 	// State is the fingerprint of what it stores. Inventory lists that, in a form that is millrace's own.
 	State     string `json:"state,omitempty"`
 	Inventory string `json:"inventory,omitempty"`

@@ -253,5 +253,7 @@ func (d *decoder) mapping(f field, what string) *mapping {
 
 // dropExtensions ignores fields named x-something, which are a place to define anchors.
 func (m *mapping) dropExtensions() {
-	m.entries = slices.DeleteFunc(m.entries, func(f field) bool { return strings.HasPrefix(f.name.Value, "x-") })
+	m.entries = slices.DeleteFunc(m.entries, func(f field) bool { return strings.HasPrefix(f.name.Value, extensionPrefix) })
 }
+
+const extensionPrefix = "x-"

@@ -28,6 +28,8 @@ type Source struct {
 	Content []byte
 	// Registered has, by name, the YAML of connections that it uses and does not declare.
 	Registered map[string]string
+	// Names lists the datasets that a file named before its aliases were resolved.
+	Names []string
 	// Stored says that it is the catalog's: it may have no relative path, and with only connections needs no name.
 	Stored bool
 	// Offline is for a reader that connects to nothing. It needs only the variables that decide the
@@ -46,7 +48,9 @@ func ReadSource(path string) (Source, error) {
 func (s Source) Parse(lookup func(string) (string, bool)) (*Topology, error) {
 	d := newDecoder(s.File, lookup)
 	d.forgiving, d.stored, d.registered = s.Offline, s.Stored, s.Registered
-	return d.decode(s.Content)
+	t, err := d.decode(s.Content)
+	t.Names = s.Names
+	return t, err
 }
 
 // Load is Parse for a file on disk, with the process's variables. An unreadable file gives a nil

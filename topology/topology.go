@@ -25,6 +25,8 @@ type Topology struct {
 	Indexes     []Index
 	Policies    []*reads.Policy
 	Gateway     Gateway
+	// Names are those of its Source.
+	Names []string
 	// Tests is nil if the file has none.
 	Tests *Tests
 	// Broken names the connections, views and indexes left out for a mistake that is already reported.

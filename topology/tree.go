@@ -18,6 +18,8 @@ type tree struct {
 	isList     bool
 	children   []*tree
 	text       string
+	// spelling and nameSpelling say where each byte of text and of name stands.
+	spelling, nameSpelling Text
 	// typed says that YAML takes the text for a number, a truth value or null.
 	typed bool
 }
@@ -41,6 +43,7 @@ func (d *decoder) tree(node ast.Node) *tree {
 	default:
 		written, _ := d.scalar(node)
 		d.spend(node, len(written.Value))
+		t.spelling = written
 		t.text, t.typed = written.Value, node.Type() != ast.StringType && node.Type() != ast.LiteralType
 	}
 	return t
@@ -49,7 +52,7 @@ func (d *decoder) tree(node ast.Node) *tree {
 func (d *decoder) trees(fields []field) (children []*tree) {
 	for _, f := range fields {
 		child := d.tree(f.value)
-		child.name, child.nameAt = f.name.Value, f.name.Pos
+		child.name, child.nameAt, child.nameSpelling = f.name.Value, f.name.Pos, f.name
 		children = append(children, child)
 	}
 	return children

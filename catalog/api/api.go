@@ -15,6 +15,7 @@ import (
 
 	"millrace/catalog/access"
 	"millrace/catalog/alert"
+	"millrace/catalog/aliases"
 	"millrace/catalog/datasets"
 	"millrace/catalog/discover"
 	"millrace/catalog/health"
@@ -32,6 +33,7 @@ type Services struct {
 	Datasets  *datasets.Service
 	Health    *health.Service
 	Alerts    *alert.Service
+	Aliases   *aliases.Service
 	Log       *slog.Logger
 }
 
@@ -124,7 +126,9 @@ func remove(path, summary string, do func(*call) error) route {
 // New returns the API.
 func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
-	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes())
+	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(),
+		a.aliasRoutes(),
+	)
 	mux := http.NewServeMux()
 	for _, r := range a.routes {
 		mux.HandleFunc(r.method+" "+r.path, func(w http.ResponseWriter, request *http.Request) {

@@ -47,6 +47,10 @@ var routes = map[string]func(*visit) error{
 	"GET /console/datasets/{name}/schemas": (*visit).schemas,
 	"GET /console/datasets/{name}/readers": (*visit).readers,
 
+	"GET /console/aliases":                (*visit).aliases,
+	"GET /console/datasets/{name}/names":  (*visit).names,
+	"POST /console/datasets/{name}/names": (*visit).changeAlias,
+
 	"GET /console/connections":                  (*visit).connections,
 	"GET /console/connections/{name}":           (*visit).connection,
 	"POST /console/connections/{name}/discover": (*visit).discover,

@@ -152,7 +152,8 @@ func (r *recipe) sql() string {
 	}
 	lines := []string{"SELECT " + strings.Join(outputs, ",\n       ")}
 	for i, t := range r.Tables {
-		name := sqlName(t.Connection) + "." + sqlName(t.Table) + " " + sqlName(t.Alias)
+		connection, table, _ := strings.Cut(t.Name, ".")
+		name := sqlName(connection) + "." + sqlName(table) + " " + sqlName(t.Alias)
 		var on []string
 		for _, m := range t.matches() {
 			on = append(on, m.Own.sql()+" = "+m.Other.sql())

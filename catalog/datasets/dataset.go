@@ -57,6 +57,9 @@ type record struct {
 	Notes map[string]note `json:"notes,omitempty"`
 	// Inherited has the columns that hold personal data from upstream, likewise.
 	Inherited map[string]origin `json:"inherited,omitempty"`
+	// Shown takes the place of a name that is closed or dropped. Aliases are the others that work.
+	Shown   string   `json:"shown,omitempty"`
+	Aliases []string `json:"aliases,omitempty"`
 }
 
 type note struct {
@@ -99,8 +102,13 @@ func find(s store.Session, column string, value any) (*dataset, error) {
 	return d, nil
 }
 
+// named takes an alias too, even a dropped one.
 func named(s store.Session, name string) (*dataset, error) {
-	d, err := find(s, "name", name)
+	alias, err := AliasOf(s, name)
+	if err != nil {
+		return nil, err
+	}
+	d, err := find(s, "name", alias.Target)
 	if err == nil && d == nil {
 		err = web.Problemf(http.StatusNotFound, "there is no dataset %q; `millrace catalog search` finds them", name)
 	}
@@ -135,7 +143,7 @@ func (d *dataset) save(tx store.Session) (err error) {
 func (d *dataset) describe(s store.Session) (client.Dataset, error) {
 	own := d.Notes[""]
 	described := client.Dataset{
-		Name: d.name, Shape: d.Shape, Owner: d.Owner, Description: own.Description, Tags: own.Tags,
+		Name: d.shown(), Aliases: d.Aliases, Shape: d.Shape, Owner: d.Owner, Description: own.Description, Tags: own.Tags,
 		HoldsPersonal: d.holdsPersonal(), SchemaVersion: d.Version, Gone: d.gone,
 	}
 	described.Connection, described.Fields = d.connection, slices.Clone(d.Shape.Fields)

@@ -37,7 +37,7 @@ func (s *Service) Impact(ctx context.Context, name, column string) (impact clien
 	for _, taken := range fed {
 		if _, found := places[output{taken.job, taken.target}]; !found {
 			places[output{taken.job, taken.target}], touched = len(impact.Breaks), append(touched, taken.target)
-			impact.Breaks = append(impact.Breaks, client.Break{Job: taken.job, Owner: taken.owner, Distance: taken.distance, Dataset: ends[taken.target].name})
+			impact.Breaks = append(impact.Breaks, client.Break{Job: taken.job, Owner: taken.owner, Distance: taken.distance, Dataset: ends[taken.target].shown()})
 		}
 	}
 	for _, taken := range steps {

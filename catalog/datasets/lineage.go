@@ -130,7 +130,7 @@ func (s *Service) Lineage(ctx context.Context, name string, q client.LineageQuer
 	list := func(d *dataset, distance int) {
 		if !listed[d.id] {
 			listed[d.id] = true
-			lineage.Datasets = append(lineage.Datasets, client.LineageNode{Name: d.name, Type: d.Shape.Type, Owner: d.Owner, Distance: distance, HoldsPersonal: d.holdsPersonal()})
+			lineage.Datasets = append(lineage.Datasets, client.LineageNode{Name: d.shown(), Type: d.Shape.Type, Owner: d.Owner, Distance: distance, HoldsPersonal: d.holdsPersonal()})
 		}
 	}
 	list(d, 0)
@@ -156,7 +156,7 @@ func (s *Service) Lineage(ctx context.Context, name string, q client.LineageQuer
 				list(target, taken.distance)
 			}
 			e := client.Edge{
-				From: client.ColumnRef{Dataset: source.name, Column: taken.From}, To: client.ColumnRef{Dataset: target.name, Column: taken.To},
+				From: client.ColumnRef{Dataset: source.shown(), Column: taken.From}, To: client.ColumnRef{Dataset: target.shown(), Column: taken.To},
 				Job: taken.job, Indirect: taken.From != "" && taken.To == "",
 			}
 			if !drawn[e] {

@@ -105,6 +105,10 @@ func (d *dataset) adopt(tx store.Session, seen sighting) error {
 	if seen.Connection == "" || name == d.name || len(name) > store.MaxName || d.connection != "" && !seen.listed {
 		return nil
 	}
+	name, err := listedAs(tx, name)
+	if err != nil || name == d.name {
+		return err
+	}
 	if d.connection != "" && d.connection != seen.Connection {
 		// Two accounts on one server list the same datasets. The first keeps them.
 		kept, err := tx.Scan("SELECT 1 FROM connections WHERE name = ? AND version > 0", store.Args{d.connection}, new(int))
@@ -126,6 +130,7 @@ func (d *dataset) adopt(tx store.Session, seen sighting) error {
 			// The connection has moved to another server, and what people said still holds.
 			d.Notes, d.Owner = holder.Notes, holder.Owner
 		}
+		d.Shown, d.Aliases, holder.Shown, holder.Aliases = holder.Shown, holder.Aliases, "", nil
 		holder.name, holder.connection, holder.gone = addressOf(holder.Shape.Location), "", holder.Listed == seen.listed
 		if err := holder.save(tx); err != nil {
 			return err

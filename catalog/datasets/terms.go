@@ -85,6 +85,9 @@ func (d *dataset) terms() map[string]class {
 	}
 	add(wholeName, clip(strings.ToLower(d.Shape.Table), maxTermBytes))
 	add(inName, words(d.name+" "+humps(d.name))...)
+	for _, alias := range append([]string{d.Shown}, d.Aliases...) {
+		add(inName, words(alias+" "+humps(alias))...)
+	}
 	add(elsewhere, words(d.Owner)...)
 	add(facet, facetOf("owner", d.Owner), facetOf("type", d.Shape.Type), facetOf("connection", d.connection))
 	for _, field := range d.Shape.Fields {

@@ -53,8 +53,14 @@ func refusal(err error) error {
 
 func sendError(w http.ResponseWriter, err error) {
 	answer, ok := errors.AsType[*failure](err)
-	if !ok {
+	switch problem, refused := errors.AsType[*web.Problem](err); {
+	case ok:
+	case !refused:
 		answer = newFailure(http.StatusInternalServerError, err.Error())
+	case problem.Status == http.StatusNotFound:
+		answer = notFound("NoSuchTableException", "%s", problem.Detail)
+	default:
+		answer = newFailure(problem.Status, problem.Detail)
 	}
 	if answer.Code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"maps"
 	"strconv"
 
 	"millrace/catalog/access"
@@ -12,18 +13,19 @@ import (
 )
 
 // topicsOf declares those of a connection's tables that are topics, whose columns are known, and that it does not declare itself.
-func topicsOf(s store.Session, connection version, tables []string) (map[string]topology.Topic, error) {
+// Those that are pinned are not looked up again.
+func topicsOf(s store.Session, connection version, tables []string, pinned map[string]topology.Topic) (map[string]topology.Topic, error) {
 	doc, err := topology.ReadDocument(connection.Name, []byte(connection.Text))
 	if err != nil || doc.Field("type").Value != topology.Kafka {
 		return nil, err
 	}
-	var topics map[string]topology.Topic
+	topics := maps.Clone(pinned)
 	for _, table := range tables {
 		shape, err := datasets.ShapeOf(s, connection.Name, table)
 		if err != nil {
 			return nil, err
 		}
-		if shape == nil || len(shape.Fields) == 0 || shape.Format == "" || doc.HasTable(table) {
+		if _, isPinned := pinned[table]; isPinned || shape == nil || len(shape.Fields) == 0 || shape.Format == "" || doc.HasTable(table) {
 			continue
 		}
 		topic := topology.Topic{Topic: shape.Location.Name, Format: shape.Format, Key: shape.Key}
@@ -53,17 +55,23 @@ func (n need) textFor(connection version) (string, error) {
 // Resolve gives a file that runs without being applied the registered connections that it names.
 func (s *Service) Resolve(ctx context.Context, actor access.Actor, wanted client.Needs) (client.Bundle, error) {
 	read, bundle := s.DB.Read(ctx), client.Bundle{Connections: map[string]string{}}
-	for name, tables := range wanted.Tables {
+	all := map[string][]string{}
+	maps.Copy(all, wanted.Tables)
+	targets, err := targetsFor(read, actor, wanted.Names, all)
+	if bundle.Aliases = targets; err != nil {
+		return bundle, err
+	}
+	for name, tables := range all {
 		connection, err := latest(read, client.KindConnection, name)
 		if err == nil && !connection.exists() {
 			continue
 		}
 		var n need
-		if err == nil {
+		if _, isAsked := wanted.Tables[name]; err == nil && isAsked {
 			err = actor.NeedsGrant(read, name, client.Read)
 		}
 		if err == nil {
-			n.Topics, err = topicsOf(read, connection, tables)
+			n.Topics, err = topicsOf(read, connection, tables, nil)
 		}
 		if err == nil {
 			bundle.Connections[name], err = n.textFor(connection)
@@ -106,7 +114,10 @@ func bundlesFor(s store.Session, actor access.Actor) (bundles []client.Bundle, _
 	topologies, err := store.List(s, selectVersion+areCurrent+"WHERE d.kind = ? AND (? OR v.owner = ?) ORDER BY d.name", store.Args{client.KindTopology, actor.IsAdmin(), actor.Team}, (*version).fields)
 	connections := map[string]version{}
 	for _, t := range topologies {
-		bundle := client.Bundle{Name: t.Name, Version: t.Version, Owner: t.Owner, Text: t.Text, Connections: map[string]string{}}
+		bundle := client.Bundle{Name: t.Name, Version: t.Version, Owner: t.Owner, Connections: map[string]string{}}
+		if bundle.Text, err = textToRun(s, t); err != nil {
+			return nil, err
+		}
 		for name, n := range t.needs {
 			if _, loaded := connections[name]; !loaded {
 				if connections[name], err = latest(s, client.KindConnection, name); err != nil {

@@ -60,6 +60,8 @@ type needs map[string]need
 type need struct {
 	// Topics are the tables that were declared for it, as they were when it was applied.
 	Topics map[string]topology.Topic `json:"topics,omitempty"`
+	// Aliases has the target of each alias that leads to the connection.
+	Aliases map[string]string `json:"aliases,omitempty"`
 }
 
 const (

@@ -31,7 +31,8 @@ type draft struct {
 	// old is the topology's latest version, and next the one that the file would be. Neither has a name if there is none.
 	old, next version
 	// known is nil for a topology that is new to the catalog.
-	known *health.Known
+	known  *health.Known
+	naming naming
 	// placement is set by check.
 	placement topology.Placement
 }
@@ -114,10 +115,15 @@ func (d *draft) readTopology() (err error) {
 	return nil
 }
 
-// resolve finds the topology's connections, and checks its team's grants on them.
+// resolve finds the topology's connections, and checks its team's grants on them. Behind an alias, the grant
+// that counts is that on the connection which the file names.
 func (d *draft) resolve(pinned needs) error {
+	written := d.doc.Uses(d.Lookup, planner.TablesIn)
+	uses, err := d.resolveAliases(written)
+	if err != nil {
+		return err
+	}
 	d.next.needs = needs{}
-	uses := d.doc.Uses(d.Lookup, planner.TablesIn)
 	declared := d.doc.Entries("connections")
 	for _, name := range slices.Sorted(maps.Keys(uses)) {
 		connection, err := latest(d.read, client.KindConnection, name)
@@ -126,16 +132,14 @@ func (d *draft) resolve(pinned needs) error {
 			// Parsing says where it is named.
 			continue
 		}
-		level := client.Read
-		if uses[name].Writes {
-			level = client.Write
+		if use, isWritten := written[name]; err == nil && use.Writes {
+			err = d.actor.NeedsGrant(d.read, name, client.Write)
+		} else if err == nil && isWritten {
+			err = d.actor.NeedsGrant(d.read, name, client.Read)
 		}
-		n, isPinned := pinned[name]
-		if err = cmp.Or(err, d.actor.NeedsGrant(d.read, name, level)); err == nil && !isDeclared {
-			if !isPinned {
-				n.Topics, err = topicsOf(d.read, connection, uses[name].Tables)
-			}
-			if err == nil {
+		var n need
+		if err == nil && !isDeclared {
+			if n.Topics, err = topicsOf(d.read, connection, uses[name].Tables, pinned[name].Topics); err == nil {
 				d.source.Registered[name], err = n.textFor(connection)
 			}
 		}
@@ -144,6 +148,7 @@ func (d *draft) resolve(pinned needs) error {
 		}
 		d.next.needs[name] = n
 	}
+	d.next.needs.pin(d.naming.targets)
 	return nil
 }
 

@@ -134,6 +134,11 @@ func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
 			return err
 		}
 	}
+	if v.Kind == client.KindTopology {
+		if err := s.storeResolved(tx, c); err != nil {
+			return err
+		}
+	}
 	err := tx.Exec("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", v.Kind, v.Name, v.Version, v.Owner, v.Text, store.JSON(v.needs), v.Removed, v.Author, store.Millis(v.At), v.Note)
 	if err != nil {
 		return err
@@ -175,7 +180,7 @@ func (s *Service) register(tx store.Session, v version) error {
 // propose works out all that a draft would change.
 func (d *draft) propose(ctx context.Context) (p proposal, err error) {
 	planned, err := d.check(ctx)
-	if p.flow, p.warnings = planned.Flow, planned.Warnings; err != nil {
+	if p.flow, p.warnings = planned.Flow, append(planned.Warnings, d.naming.warnings...); err != nil {
 		return p, err
 	}
 	for _, c := range d.changes {

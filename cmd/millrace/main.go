@@ -96,7 +96,9 @@ running; 2 a wrong file, flag or server setting; 3 differences found, or unhealt
 	}
 	root.AddCommand(newDemo(), newInit(), newCheck(), newPlan(), newTest(), newSchema(), newRun(), newStatus(), newWait(), newVerify(),
 		newDead(), newWorker(), newThreads(), newCreate(), newDrop(), newLoad(), newQuery(), newExport(), newVersion(),
-		newCatalog(), newApply(), newRollback(), newPromote(), newDiagnose(), newAlerts(), newPause(), newResume(), newResync(), newRemoval())
+		newCatalog(), newApply(), newRollback(), newPromote(), newDiagnose(), newAlerts(), newPause(), newResume(), newResync(), newRemoval(),
+		newAlias(), newRename(),
+	)
 	return root
 }
 

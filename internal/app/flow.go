@@ -19,7 +19,7 @@ import (
 // FlowOf describes what a topology reads, computes and writes. It holds no secret, and equal
 // topologies over equal tables give equal flows. Without planned it has no view and no sink.
 func FlowOf(t *topology.Topology, planned *planner.Result) client.Flow {
-	f := flowBuilder{t: t, planned: planned, flow: client.Flow{Nodes: []client.Node{}, Notify: t.Notify}, places: map[string]int{}, used: map[string]bool{}}
+	f := flowBuilder{t: t, planned: planned, flow: client.Flow{Nodes: []client.Node{}, Notify: t.Notify, Names: t.Names}, places: map[string]int{}, used: map[string]bool{}}
 	if planned != nil {
 		f.flow.State, f.flow.Inventory = planned.Plan.StateID(), planned.Plan.Inventory().String()
 		for _, view := range planned.Views {

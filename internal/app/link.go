@@ -16,6 +16,7 @@ import (
 
 	"millrace/client"
 	"millrace/internal/app/query"
+	"millrace/internal/web"
 	"millrace/topology"
 	"millrace/topology/planner"
 )
@@ -42,17 +43,18 @@ func ReadSource(ctx context.Context, file string, from Resolver) (topology.Sourc
 	if err != nil {
 		return source, Mistake(err)
 	}
-	return withRegistered(ctx, source, from, nil)
+	source, _, err = withRegistered(ctx, source, from, nil)
+	return source, err
 }
 
-// withRegistered resolves the connections that a source uses, and those of more tables.
-func withRegistered(ctx context.Context, source topology.Source, from Resolver, more [][2]string) (topology.Source, error) {
+// withRegistered resolves the connections and aliases that a source uses, and those of more tables.
+func withRegistered(ctx context.Context, source topology.Source, from Resolver, more [][2]string) (_ topology.Source, aliases map[string]string, _ error) {
 	doc, err := topology.ReadDocument(source.File, source.Content)
 	if err != nil || from == nil {
 		// Parsing reports the mistakes.
-		return source, nil
+		return source, nil, nil
 	}
-	needs, declared := client.Needs{Tables: map[string][]string{}}, doc.Entries("connections")
+	needs, declared := client.Needs{Tables: map[string][]string{}, Names: namesIn(doc, more)}, doc.Entries("connections")
 	for name, use := range doc.Uses(os.LookupEnv, planner.TablesIn) {
 		needs.Tables[name] = use.Tables
 	}
@@ -62,23 +64,37 @@ func withRegistered(ctx context.Context, source topology.Source, from Resolver, 
 	for name := range declared {
 		delete(needs.Tables, name)
 	}
-	if len(needs.Tables) == 0 {
-		return source, nil
+	if len(needs.Tables)+len(needs.Names) == 0 {
+		return source, nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, linkTimeout)
 	defer cancel()
 	bundle, err := from.Resolve(ctx, needs)
 	source.Registered = bundle.Connections
-	refusal, _ := errors.AsType[*client.Problem](err)
-	switch {
+	switch refused := statusOf(err); {
 	case err == nil:
-	case refusal != nil && refusal.Status == http.StatusForbidden:
-		return source, err
+		source.Names, aliases = needs.Names, aliasesFor(bundle, declared)
+		source.Content, err = planner.Renamer(os.LookupEnv).Resolve(source.File, source.Content, aliases)
+		return source, aliases, err
+	case len(needs.Tables) == 0:
+	case refused == http.StatusForbidden, refused == http.StatusGone:
+		return source, nil, err
 	case len(declared) == 0:
-		return source, Mistake(fmt.Errorf("%s declares no connection, and the catalog could not give it any: %w", source.File, err))
+		return source, nil, Mistake(fmt.Errorf("%s declares no connection, and the catalog could not give it any: %w", source.File, err))
 	}
 	// A file that has connections of its own has more likely misspelt one, which parsing will say.
-	return source, nil
+	return source, nil, nil
+}
+
+// statusOf is that of a refusal by a catalog, in this process or another, or else 0.
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*client.Problem](err); ok {
+		return refusal.Status
+	}
+	if refusal, ok := errors.AsType[*web.Problem](err); ok {
+		return refusal.Status
+	}
+	return 0
 }
 
 // remembering is a link that keeps the catalog's last answers in the state folder, so that a worker can
@@ -143,7 +159,8 @@ func recall[T any](r remembering, path string, answer T, failure error) (T, erro
 }
 
 // source is the query's file, or with none an empty topology, and the registered connections that its SQL may name.
-func (o QueryOptions) source(ctx context.Context) (source topology.Source, err error) {
+// It resolves the aliases in the SQL.
+func (o *QueryOptions) source(ctx context.Context) (source topology.Source, err error) {
 	source = topology.Source{File: "the query", Content: []byte("{version: 1, name: query}")}
 	if o.File != "" {
 		if source, err = topology.ReadSource(o.File); err != nil {
@@ -154,11 +171,16 @@ func (o QueryOptions) source(ctx context.Context) (source topology.Source, err e
 	if err != nil {
 		return source, err
 	}
-	var tables [][2]string
+	// Only SQL that parses shows which names are tables, and other SQL needs its connections too, to be told its mistake.
+	tables := planner.TablesIn(o.SQL)
 	for _, name := range names {
 		if len(name.Parts) > 1 {
 			tables = append(tables, [2]string(name.Parts[:2]))
 		}
 	}
-	return withRegistered(ctx, source, o.Catalog, tables)
+	source, aliases, err := withRegistered(ctx, source, o.Catalog, tables)
+	if err == nil {
+		o.SQL, err = resolveInSQL(o.SQL, aliases)
+	}
+	return source, err
 }
