@@ -42,6 +42,7 @@ type Settings struct {
 	// OpenLineageURL gets an event for each run of a topology.
 	OpenLineageURL string
 	DiscoverEvery  time.Duration
+	PatrolEvery    time.Duration
 }
 
 // Options are a catalog's parts.
@@ -82,6 +83,7 @@ func New(options Options) *Catalog {
 		DB: db, Datasets: services.Datasets, Servers: options.Servers, Lookup: options.Lookup, Every: cmp.Or(options.DiscoverEvery, discover.DefaultEvery), Log: options.Log,
 	}
 	services.Aliases = &aliases.Service{DB: db, Registry: services.Registry, Discovery: services.Discovery, Now: options.Now}
+	addRules(&services, options)
 	c.API = api.New(services)
 	c.console, c.iceberg = console.New(c.API), icebergrest.New(warehouses{c})
 	return c
@@ -126,6 +128,7 @@ func (c *Catalog) Run(ctx context.Context) {
 	for range discoverers {
 		repeat("discover datasets", time.Second, c.Discovery.Due)
 	}
+	repeat("patrol", time.Second, c.Rules.Due)
 	repeat("drop old alerts", time.Hour, c.Alerts.Prune)
 	repeat("drop old workers", time.Hour, c.Health.PruneWorkers)
 	repeat("send lineage", 5*time.Second, c.lineageSender())

@@ -18,8 +18,11 @@ import (
 	"millrace/catalog/aliases"
 	"millrace/catalog/datasets"
 	"millrace/catalog/discover"
+	"millrace/catalog/findings"
 	"millrace/catalog/health"
 	"millrace/catalog/registry"
+	"millrace/catalog/resources"
+	"millrace/catalog/rules"
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/internal/web"
@@ -34,6 +37,9 @@ type Services struct {
 	Health    *health.Service
 	Alerts    *alert.Service
 	Aliases   *aliases.Service
+	Resources *resources.Service
+	Rules     *rules.Service
+	Findings  *findings.Service
 	Log       *slog.Logger
 }
 
@@ -126,7 +132,7 @@ func remove(path, summary string, do func(*call) error) route {
 // New returns the API.
 func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
-	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(),
+	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(), a.governanceRoutes(),
 		a.aliasRoutes(),
 	)
 	mux := http.NewServeMux()
