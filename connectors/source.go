@@ -125,7 +125,8 @@ type ReadRequest struct {
 	// Stored returns the position of the last batch that is durable, for the source to publish.
 	Stored func() Position
 	// Stops are positions that some batch must end at exactly, with nothing beyond emitted before
-	// it. With no From, reading starts no later than the earliest of them.
+	// it. With no From, reading starts no later than the earliest of them. A Database takes those
+	// that Head gave, in order, and passes them over while it copies.
 	Stops []Position
 	// Skip has the ID and At of records that were rejected before, and are passed over in silence.
 	// A record with that ID and another time is one of a later topic.

@@ -113,7 +113,7 @@ func (r *reading) give(ctx context.Context, file *dataFile, positions *roaring.B
 		var refusal error
 		err := r.patiently(ctx, func() error {
 			left.RemoveRange(0, given)
-			err := file.readDecoded(ctx, fields, left, func(position uint32, packed []byte) error {
+			err := file.readDecoded(ctx, fields, false, left, func(position uint32, packed []byte) error {
 				given, refusal = uint64(position)+1, r.add(table, weight, packed)
 				return refusal
 			})
@@ -130,7 +130,7 @@ func (r *reading) give(ctx context.Context, file *dataFile, positions *roaring.B
 }
 
 // readDecoded visits the rows at some positions, in the types that SQL sees.
-func (f *dataFile) readDecoded(ctx context.Context, fields []ice.NestedField, wanted *roaring.Bitmap, visit func(position uint32, packed []byte) error) error {
+func (f *dataFile) readDecoded(ctx context.Context, fields []ice.NestedField, anyFloat bool, wanted *roaring.Bitmap, visit func(position uint32, packed []byte) error) error {
 	if wanted.IsEmpty() {
 		return nil
 	}
@@ -140,7 +140,7 @@ func (f *dataFile) readDecoded(ctx context.Context, fields []ice.NestedField, wa
 		if count++; count%batchRows == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if decoded, err = appendDecoded(decoded[:0], fields, held); err != nil {
+		if decoded, err = appendDecoded(decoded[:0], fields, anyFloat, held); err != nil {
 			return err
 		}
 		return visit(position, decoded)

@@ -155,6 +155,15 @@ func (s *Source) currentFiles(ctx context.Context) (table.Metadata, *fileSet, er
 
 // Scan implements connectors.Versioned.
 func (s *Source) Scan(ctx context.Context, read connectors.TableRead, yield func(packed []byte) error) error {
+	return s.scan(ctx, read, false, yield)
+}
+
+// ScanAsStored is Scan for a reader that computes nothing, and so can be given NaN and the infinities.
+func (s *Source) ScanAsStored(ctx context.Context, read connectors.TableRead, yield func(packed []byte) error) error {
+	return s.scan(ctx, read, true, yield)
+}
+
+func (s *Source) scan(ctx context.Context, read connectors.TableRead, anyFloat bool, yield func(packed []byte) error) error {
 	metadata, files, err := s.currentFiles(ctx)
 	if err != nil {
 		return err
@@ -167,7 +176,7 @@ func (s *Source) Scan(ctx context.Context, read connectors.TableRead, yield func
 	for _, file := range files.data {
 		live, err := removed.live(ctx, files, file)
 		if err == nil {
-			err = file.readDecoded(ctx, fields, live, func(_ uint32, packed []byte) error { return yield(packed) })
+			err = file.readDecoded(ctx, fields, anyFloat, live, func(_ uint32, packed []byte) error { return yield(packed) })
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("a snapshot has expired, or lost a file, while it was being read: %w", err)

@@ -98,8 +98,8 @@ func readType(t ice.Type) row.Type {
 	return row.Type{}
 }
 
-// appendDecoded turns a row as the table holds it into one of readType's types.
-func appendDecoded(dst []byte, fields []ice.NestedField, held []byte) (_ []byte, err error) {
+// appendDecoded turns a row as the table holds it into one of readType's types. anyFloat admits NaN and the infinities.
+func appendDecoded(dst []byte, fields []ice.NestedField, anyFloat bool, held []byte) (_ []byte, err error) {
 	for i := range fields {
 		var field []byte
 		if field, held = row.Next(held); field == nil {
@@ -107,21 +107,21 @@ func appendDecoded(dst []byte, fields []ice.NestedField, held []byte) (_ []byte,
 				return dst, fmt.Errorf("column %s is required, and a row has NULL", fields[i].Name)
 			}
 			dst = row.AppendNull(dst)
-		} else if dst, err = appendDecodedField(dst, fields[i].Type, field); err != nil {
+		} else if dst, err = appendDecodedField(dst, fields[i].Type, anyFloat, field); err != nil {
 			return dst, setupError("leave the column out, or mend the value with the engine that wrote it", "column %s holds %v, which MySQL's types cannot", fields[i].Name, err)
 		}
 	}
 	return dst, nil
 }
 
-func appendDecodedField(dst []byte, t ice.Type, field []byte) ([]byte, error) {
+func appendDecodedField(dst []byte, t ice.Type, anyFloat bool, field []byte) ([]byte, error) {
 	switch t.(type) {
 	case ice.DateType:
 		return appendCivil(dst, time.Unix(row.Int64(field)*secondsPerDay, 0))
 	case ice.TimestampType, ice.TimestampTzType:
 		return appendCivil(dst, time.UnixMicro(row.Int64(field)))
 	case ice.Float32Type, ice.Float64Type:
-		if v := row.Float64(field); math.IsNaN(v) || math.IsInf(v, 0) {
+		if v := row.Float64(field); !anyFloat && (math.IsNaN(v) || math.IsInf(v, 0)) {
 			return dst, fmt.Errorf("%v", v)
 		}
 	case ice.UUIDType:

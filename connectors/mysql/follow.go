@@ -168,6 +168,9 @@ func (f *follower) arrive() error {
 		if tables, asked := receiveNow(f.request.Again); asked {
 			return f.copyAgain("a resync was asked for", tables)
 		}
+	case len(f.stops) > 0 && at.covers(f.stops[0]):
+		f.stops = slices.DeleteFunc(f.stops, at.covers)
+		return f.flush(false)
 	case f.batch.full():
 		return f.flush(false)
 	}

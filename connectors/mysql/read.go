@@ -35,6 +35,8 @@ type reading struct {
 	txn   transaction
 	// goal is how far the log must be laid over the copy, if that is known.
 	goal binlog.Point
+	// stops are those of the request that are still to come.
+	stops []*position
 	// torn says that a kept table has had changes that the others have yet to match, so there is nowhere to resume.
 	torn bool
 	// counted is how far the log's bytes have been counted into batches.
@@ -69,6 +71,13 @@ func (s *Source) Read(ctx context.Context, request connectors.ReadRequest) error
 		if r.at, err = parsePosition(request.From); err != nil {
 			return lost("the stored position cannot be used: "+err.Error(), "")
 		}
+	}
+	for _, text := range request.Stops {
+		stop, err := parsePosition(text)
+		if err != nil {
+			return fmt.Errorf("a position to stop at cannot be used: %w", err)
+		}
+		r.stops = append(r.stops, stop)
 	}
 	for {
 		err := r.attempt(ctx)

@@ -22,33 +22,17 @@ func CompareLakeTables(ctx context.Context, a, b *iceberg.Source) (outcome clien
 		return outcome, err
 	}
 	defer func() { err = errors.Join(err, folder.remove()) }()
-	c := reconcile.Comparison{A: sourceSide("the first table", a, a.Table()), B: sourceSide("the second table", b, b.Table())}
-	return compareIn(ctx, folder, verifyMemory, c)
-}
-
-func compareIn(ctx context.Context, folder workFolder, memory int64, c reconcile.Comparison) (client.Compared, error) {
-	store, err := state.Open(filepath.Join(folder.Name(), "sorted"), memory)
+	store, err := state.Open(filepath.Join(folder.Name(), "sorted"), verifyMemory)
 	if err != nil {
-		return client.Compared{}, err
+		return outcome, err
 	}
-	outcome, err := reconcile.Compare(ctx, c, store.Scratch())
-	if errors.As(err, new(reconcile.KeyError)) {
-		err = Mistake(err)
-	}
+	outcome, err = reconcile.Compare(ctx, reconcile.Comparison{A: lakeSide("the first table", a), B: lakeSide("the second table", b)}, store.Scratch())
 	return outcome, errors.Join(err, store.Close())
 }
 
-// sourceSide is a table whose source gives each row once in a copy.
-func sourceSide(name string, source connectors.Source, table row.Table) reconcile.Side {
-	return tableSide(name, table, func(ctx context.Context, read connectors.TableRead, yield func([]byte, int64) error) error {
-		return copyRows(ctx, source, []connectors.TableRead{read}, func(changes connectors.Changes) error {
-			for change := range changes.All() {
-				if err := yield(change.Row, change.Weight); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+func lakeSide(name string, source *iceberg.Source) reconcile.Side {
+	return tableSide(name, source.Table(), func(ctx context.Context, read connectors.TableRead, yield func([]byte, int64) error) error {
+		return source.ScanAsStored(ctx, read, func(packed []byte) error { return yield(packed, 1) })
 	})
 }
 

@@ -44,18 +44,20 @@ type speller struct {
 	zone    *time.Location
 	// coarse says that one of the two columns is a FLOAT of which only six digits were stored.
 	coarse bool
+	// spelled is the Column's.
+	spelled bool
 	text   []byte
 }
 
 func spellers(a, b Column, zones [2]*time.Location) (pair [2]speller) {
 	shared := max(meaningOf(a.Type.Kind), meaningOf(b.Type.Kind))
-	if a.Type.Kind == row.Timestamp && b.Type.Kind == row.Timestamp && zones[0].String() == zones[1].String() {
+	if a.Type.Kind == row.Timestamp && b.Type.Kind == row.Timestamp && !a.Spelled && !b.Spelled && zones[0].String() == zones[1].String() {
 		// In UTC no hour repeats.
 		zones = [2]*time.Location{time.UTC, time.UTC}
 	}
 	for side, column := range [...]Column{a, b} {
 		column.Type.ZeroFill = 0
-		pair[side] = speller{from: column.Type, meaning: shared, zone: zones[side], coarse: a.Coarse || b.Coarse}
+		pair[side] = speller{from: column.Type, meaning: shared, zone: zones[side], coarse: a.Coarse || b.Coarse, spelled: column.Spelled}
 	}
 	return pair
 }
@@ -72,10 +74,12 @@ func (s *speller) spell(field []byte) []byte {
 		return field
 	}
 	own := meaningOf(s.from.Kind)
-	switch s.text = row.Reuse(s.text); own {
-	case asRounded:
+	switch s.text = row.Reuse(s.text); {
+	case s.spelled:
+		s.text = appendWidened(s.text, s.from.Kind, field)
+	case own == asRounded:
 		s.text = strconv.AppendFloat(s.text, row.Float64(field), 'f', -1, 64)
-	case asMoment:
+	case own == asMoment:
 		at := row.Civil(row.Int64(field))
 		if s.from.Kind == row.Timestamp {
 			at = at.In(s.zone)
@@ -83,7 +87,7 @@ func (s *speller) spell(field []byte) []byte {
 		var packed [16]byte
 		s.text = s.appendClock(s.text, &anyMoment, row.AppendInt(packed[:0], int64(at)))
 		return s.text
-	case asDuration:
+	case own == asDuration:
 		s.text = trimFraction(row.AppendText(s.text, &anyDuration, field, s.zone))
 		return s.text
 	default:
@@ -96,6 +100,16 @@ func (s *speller) spell(field []byte) []byte {
 		return []byte{}
 	}
 	return s.text
+}
+
+// appendWidened gives a FLOAT's text the digits that it has as a double, which is how rows hold it.
+func appendWidened(dst []byte, kind row.Kind, text []byte) []byte {
+	if kind == row.Float {
+		if v, err := strconv.ParseFloat(string(text), 32); err == nil {
+			return strconv.AppendFloat(dst, v, 'f', -1, 64)
+		}
+	}
+	return append(dst, text...)
 }
 
 func (s *speller) appendClock(dst []byte, t *row.Type, packed []byte) []byte {

@@ -18,8 +18,10 @@ import (
 type Column struct {
 	Name string
 	Type row.Type
-	// Unreadable says that its values cannot be had, and Coarse that it is a FLOAT of which six digits were stored.
-	Unreadable, Coarse bool
+	// Unreadable says that its values cannot be had.
+	Unreadable bool
+	// Spelled says that they come as text, and Coarse that this has only six digits of a FLOAT.
+	Spelled, Coarse bool
 }
 
 // KeyError is a key that cannot be compared by.
