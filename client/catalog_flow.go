@@ -15,6 +15,7 @@ type Flow struct {
 	Nodes       []Node       `json:"nodes"`
 	Connections []Connection `json:"connections,omitempty"`
 	Policies    []Policy     `json:"policies,omitempty"`
+	Reports     []LiveReport `json:"reports,omitempty"`
 	Notify      []Notify     `json:"notify,omitempty"`
 	// Names lists the datasets as a topology that is run from a file spells them.
 	Names []string `json:"names,omitempty"`

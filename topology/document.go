@@ -42,7 +42,7 @@ func (doc *Document) OnlyConnections() bool {
 	return !slices.ContainsFunc(doc.root.children, func(t *tree) bool { return slices.Contains(runnable, t.name) })
 }
 
-var runnable = []string{"views", "sinks", "indexes", "policies", "gateway"}
+var runnable = []string{"views", "sinks", "reports", "indexes", "policies", "gateway"}
 
 // Entries returns the YAML of each connection or policy, by name. Layout and comments are not kept.
 func (doc *Document) Entries(section string) map[string]string {
@@ -135,6 +135,9 @@ func (doc *Document) Uses(lookup func(string) (string, bool), tablesIn func(sql 
 	for _, sink := range doc.root.child("sinks").entries() {
 		addTable(sink.child("from"), false)
 		add(expanded(sink.child("to")), "", true)
+	}
+	for _, report := range doc.root.child("reports").entries() {
+		addTable(report.child("from"), false)
 	}
 	for _, index := range doc.root.child("indexes").entries() {
 		// An index keeps a ledger beside its table.

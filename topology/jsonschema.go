@@ -81,7 +81,7 @@ func (s shape) schema() object {
 		return object{"if": object{"type": "object"}, "then": mappingSchema(s.of), "else": s.each.schema()}
 	case anyMapping, aCondition:
 		return object{"type": []string{"object", "null"}}
-	case someFields:
+	case someFields, someDimensions:
 		return object{"type": []string{"object", "array", "string", "null"}}
 	case aList:
 		return object{"if": object{"type": "array"}, "then": object{"items": s.each.schema()}, "else": s.each.schema()}

@@ -183,6 +183,7 @@ func (d *decoder) topology(top *mapping, t *Topology) {
 			t.Broken[f.name.Value] = true
 		}
 	})
+	top.reports(t, freshness)
 	// Offline, a file that leaves all its connections to the catalog is taken at its word.
 	if _, declares := top.find("connections"); !connectionsKnown || !declares && d.forgiving && !d.stored {
 		types = nil

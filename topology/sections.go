@@ -22,6 +22,7 @@ var topSection = &section{title: "Top level", options: []option{
 	{name: "connections", takes: named(plain(aConnection)), meaning: "the servers to read and write, unless the [catalog](catalog.md) has them"},
 	{name: "views", takes: named(someText), meaning: "each view's SELECT"},
 	{name: "sinks", takes: named(plain(aSink)), meaning: "where views and tables are kept"},
+	{name: "reports", takes: named(fieldsOf(reportSection)), meaning: "[roll-ups by minute](reports.md), with a chart, a data API and alerts; each is a view too"},
 	{name: "indexes", takes: named(fieldsOf(indexSection)), meaning: "HBase tables to keep searchable in Elasticsearch; each name is an alias there"},
 	{name: "policies", takes: named(fieldsOf(policySection)), meaning: "reads that the gateway serves by name"},
 	{name: "gateway", takes: fieldsOf(gatewaySection), meaning: "who may read and write HBase tables over HTTP"},

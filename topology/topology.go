@@ -22,6 +22,7 @@ type Topology struct {
 	Connections []Connection
 	Views       []View
 	Sinks       []Sink
+	Reports     []Report
 	Indexes     []Index
 	Policies    []*reads.Policy
 	Gateway     Gateway

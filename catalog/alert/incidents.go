@@ -39,8 +39,18 @@ type Observation struct {
 	Final bool
 	// Unsure says that the lack of one proves nothing yet, as just after a restart.
 	Unsure bool
+	// Unjudged says the same of reports' thresholds alone.
+	Unjudged bool
 	// Notify returns the topology's own places.
 	Notify func() ([]client.Notify, error)
+}
+
+// findingsOf gives a report's threshold none, since whatever ails the topology is not its cause.
+func (seen Observation) findingsOf(alarm status.Alarm) []client.Finding {
+	if alarm.Name == status.ThresholdCrossed {
+		return []client.Finding{}
+	}
+	return seen.Findings
 }
 
 type incident struct {
@@ -68,13 +78,13 @@ func (s *Service) Observe(tx store.Session, seen Observation) (open bool, _ erro
 		at := slices.IndexFunc(fresh, func(a status.Alarm) bool { return a.Name == known.name && a.Part == known.part })
 		switch clear := now.Sub(known.clearSince); {
 		case at >= 0:
-			err = tx.Exec("UPDATE alerts SET summary = ?, findings = ?, clear_since = 0 WHERE id = ?", fresh[at].Summary, store.JSON(seen.Findings), known.id)
+			err = tx.Exec("UPDATE alerts SET summary = ?, findings = ?, clear_since = 0 WHERE id = ?", fresh[at].Summary, store.JSON(seen.findingsOf(fresh[at])), known.id)
 			if open, fresh = true, slices.Delete(fresh, at, at+1); err == nil {
 				err = s.address(tx, seen, known)
 			}
 		case known.clearSince.IsZero():
 			open, err = true, tx.Exec("UPDATE alerts SET clear_since = ? WHERE id = ?", store.Millis(now), known.id)
-		case clear < settling, seen.Unsure && clear < unsureFor:
+		case clear < settling, (seen.Unsure || seen.Unjudged && known.name == status.ThresholdCrossed) && clear < unsureFor:
 			open = true
 		default:
 			err = s.resolve(tx, known.id)
@@ -97,7 +107,7 @@ func (s *Service) open(tx store.Session, seen Observation, alarms []status.Alarm
 	now := s.Now()
 	for _, alarm := range alarms {
 		id, err := tx.Insert("INSERT INTO alerts (topology, name, part, owner, summary, findings, since, clear_since, resolved_at, acked_by) VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, '')",
-			seen.Topology, alarm.Name, alarm.Part, seen.Owner, alarm.Summary, store.JSON(seen.Findings), store.Millis(now))
+			seen.Topology, alarm.Name, alarm.Part, seen.Owner, alarm.Summary, store.JSON(seen.findingsOf(alarm)), store.Millis(now))
 		if err == nil {
 			err = s.address(tx, seen, incident{id: id, since: now})
 		}

@@ -93,8 +93,8 @@ func (s *Service) Silence(ctx context.Context, actor access.Actor, silence clien
 	if left := silence.Until.Sub(s.Now()); left <= 0 || left > longestSilence+time.Minute || len(silence.Reason) > maxReason {
 		return silence, web.Problemf(http.StatusBadRequest, "a silence ends within the next 30 days, and its reason has at most %d bytes", maxReason)
 	}
-	if silence.Alert != "" && !slices.Contains(status.AlertNames, silence.Alert) {
-		return silence, web.Problemf(http.StatusBadRequest, "there is no alert named %q%s", silence.Alert, suggest.Clause(silence.Alert, status.AlertNames))
+	if silence.Alert != "" && !slices.Contains(status.EveryAlert, silence.Alert) {
+		return silence, web.Problemf(http.StatusBadRequest, "there is no alert named %q%s", silence.Alert, suggest.Clause(silence.Alert, status.EveryAlert))
 	}
 	silence.By = actor.Name
 	err := s.DB.Write(ctx, func(tx store.Session) error {

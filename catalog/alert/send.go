@@ -26,7 +26,7 @@ type Message struct {
 	client.Alert
 	// Text is all of it, for people.
 	Text string `json:"text"`
-	// URL is the topology's page in the console.
+	// URL is the topology's page, or the report's, in the console.
 	URL string `json:"url,omitempty"`
 }
 
@@ -39,6 +39,9 @@ func (s *Service) message(a client.Alert) Message {
 	}
 	if s.PublicURL != "" {
 		m.URL = strings.TrimRight(s.PublicURL, "/") + "/console/topologies/" + url.PathEscape(a.Topology)
+		if report, found := a.Report(); found {
+			m.URL = strings.TrimRight(s.PublicURL, "/") + "/console/reports/" + url.PathEscape(a.Topology) + "/" + url.PathEscape(report)
+		}
 	}
 	m.Text = strings.TrimSpace(m.Text)
 	return m

@@ -20,6 +20,7 @@ import (
 	"millrace/catalog/discover"
 	"millrace/catalog/findings"
 	"millrace/catalog/health"
+	"millrace/catalog/promapi"
 	"millrace/catalog/registry"
 	"millrace/catalog/resources"
 	"millrace/catalog/rules"
@@ -134,6 +135,7 @@ func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
 	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(), a.governanceRoutes(),
 		a.aliasRoutes(),
+		a.reportRoutes(),
 	)
 	mux := http.NewServeMux()
 	for _, r := range a.routes {
@@ -144,6 +146,7 @@ func New(services Services) *API {
 			}
 		})
 	}
+	mux.HandleFunc(promapi.Prefix, a.servePrometheus)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		web.Problemf(http.StatusNotFound, "there is no route %s %s; /openapi.json lists them", r.Method, r.URL.EscapedPath()).Send(w)
 	})

@@ -225,7 +225,7 @@ func TestRunbookHasEachAlertAndCause(t *testing.T) {
 	for _, match := range regexp.MustCompile(`(?m)^### (.*)$`).FindAllStringSubmatch(read(t, "runbook.md"), -1) {
 		sections = append(sections, match[1])
 	}
-	if want := slices.Concat(status.AlertNames, Causes); !slices.Equal(sections, want) {
+	if want := slices.Concat(status.EveryAlert, Causes); !slices.Equal(sections, want) {
 		t.Errorf("the runbook has %s, want %s", sections, want)
 	}
 }

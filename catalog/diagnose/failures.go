@@ -21,7 +21,7 @@ func (q *inquiry) checkFailures(r status.Report) {
 	for _, s := range r.Sources {
 		if s.Error != "" {
 			q.explainError(r, s.Part(), s.Condition, sourceLag(s))
-		} else if s.SilentSeconds > 0 && s.LagSeconds > 0 && (s.Stalled || slices.ContainsFunc(r.Sinks, status.Sink.Stale)) {
+		} else if s.SilentSeconds > 0 && s.LagSeconds > 0 && (s.Stalled || slices.ContainsFunc(r.Sinks, status.Sink.Stale) || slices.ContainsFunc(r.LiveReports, status.LiveReport.Stale)) {
 			q.explainSilence(s)
 		} else if s.Stalled && s.Outage.Seconds > 0 {
 			q.explainOutage(s.Outage, sourceLag(s))

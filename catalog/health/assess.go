@@ -30,6 +30,9 @@ type verdict struct {
 	tasks    []client.Task
 	// final says that waiting will not mend it.
 	final bool
+	// crossings are the reports' alerts that fire. unjudged says that there may be more.
+	crossings []status.Alarm
+	unjudged  bool
 }
 
 // slack orders topologies of one health: the nearer to its freshness, the lower. It is coarse, so that
@@ -172,6 +175,7 @@ func (v *verdict) add(w worker, now time.Time) {
 			MinThreads: x.Limits.Min, MaxThreads: x.Limits.Max, LagThreshold: x.Limits.LagRecords,
 		})
 	}
+	v.addReports(r, add)
 	for _, announcer := range r.Announcers {
 		if announcer.Error != "" {
 			v.Health = worse(v.Health, client.Failing)

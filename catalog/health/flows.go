@@ -27,6 +27,9 @@ func storeFlow(tx store.Session, t *topology, flow client.Flow) error {
 	if err := datasets.Declare(tx, t.name, t.owner, flow); err != nil {
 		return err
 	}
+	if err := storeReports(tx, t.name, flow.Reports); err != nil {
+		return err
+	}
 	return tx.Exec("REPLACE INTO flows VALUES (?, ?, ?)", t.name, len(flow.Policies), store.JSON(flow))
 }
 
@@ -106,7 +109,7 @@ func (s *Service) forget(tx store.Session, t *topology) error {
 	if err := s.Alerts.ResolveAll(tx, t.name); err != nil {
 		return err
 	}
-	for _, statement := range []string{"DELETE FROM topologies WHERE name = ?", "DELETE FROM flows WHERE topology = ?", "DELETE FROM moments WHERE topology = ?"} {
+	for _, statement := range []string{"DELETE FROM topologies WHERE name = ?", "DELETE FROM flows WHERE topology = ?", "DELETE FROM moments WHERE topology = ?", "DELETE FROM reports WHERE topology = ?"} {
 		if err := tx.Exec(statement, t.name); err != nil {
 			return err
 		}

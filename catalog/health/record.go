@@ -195,10 +195,10 @@ func (s *Service) settle(tx store.Session, t *topology) (err error) {
 	now := s.Now()
 	t.age(now, s.listeningSince(now))
 	verdict := t.assess(now)
-	if t.Alarmed || len(verdict.alarms) > 0 {
+	if t.Alarmed || len(verdict.alarms)+len(verdict.crossings) > 0 {
 		t.Alarmed, err = s.Alerts.Observe(tx, alert.Observation{
-			Topology: t.name, Owner: t.owner, Alarms: verdict.alarms, Findings: verdict.findings,
-			Final: verdict.final, Unsure: verdict.Health == client.Loading || verdict.Health == client.Idle,
+			Topology: t.name, Owner: t.owner, Alarms: slices.Concat(verdict.alarms, verdict.crossings), Findings: verdict.findings,
+			Unjudged: verdict.unjudged, Final: verdict.final, Unsure: verdict.Health == client.Loading || verdict.Health == client.Idle,
 			Notify: func() ([]client.Notify, error) {
 				flow, err := flowOf(tx, t.name)
 				return flow.Notify, err

@@ -49,8 +49,9 @@ func writeNew(path, content string) error {
 
 // checked is what `check --json` prints.
 type checked struct {
-	OK    bool          `json:"ok"`
-	Sinks []checkedSink `json:"sinks"`
+	OK      bool            `json:"ok"`
+	Sinks   []checkedSink   `json:"sinks"`
+	Reports []plannedReport `json:"reports,omitempty"`
 	served
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`
@@ -110,6 +111,7 @@ func check(cmd *cobra.Command, file string, catalog app.Resolver) (checked, erro
 		}
 		result.Sinks = append(result.Sinks, described)
 	}
+	result.Reports = describeReports(job.Planned)
 	notes, outages, err := job.Check(cmd.Context())
 	result.Notes, result.Warnings = append(result.Notes, notes...), append(result.Warnings, job.Planned.Warnings...)
 	err = errors.Join(err, outages, job.Close())
@@ -133,6 +135,9 @@ func printChecked(cmd *cobra.Command, result checked) {
 		for _, line := range describeColumns(sink.Columns) {
 			cmd.Println("  " + line)
 		}
+	}
+	for _, report := range result.Reports {
+		cmd.Printf("report %s (%s)\n  %s\n", report.View, describeKey(report.Key, false, false), strings.Join(describeColumns(report.Columns), "\n  "))
 	}
 	printServed(cmd, result.served)
 	printRemarks(cmd, result.Notes, result.Warnings)

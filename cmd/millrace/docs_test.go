@@ -158,6 +158,8 @@ var routes = []struct{ pattern, answer string }{
 	{"POST /v1/topologies/{topology}/dead/replay", "what `millrace dead replay --json` prints; the body has `ids` or `all`, and may have `overwrite`"},
 	{"POST /v1/topologies/{topology}/dead/drop", "what `millrace dead drop --json` prints; the body has `ids` or `all`"},
 	{"POST /v1/topologies/{topology}/threads", "what `millrace threads --json` prints; the body may have `min`, `max`, `lag_records` and `reset`, and `?sink=NAME` chooses an index"},
+	{"GET /v1/topologies/{topology}/reports/{report}/data", "what `millrace report --json` prints; [Reports](reports.md#the-data-api) has its parameters"},
+	{"GET /v1/topologies/{topology}/reports/{report}/values/{dimension}", "what `millrace report --values --json` prints"},
 	{"GET /v1/topologies/{topology}/policies/{policy}", "a policy's answer, for the console's form"},
 }
 

@@ -12,7 +12,8 @@ import (
 
 // planned is what `plan --json` prints.
 type planned struct {
-	Views []plannedView `json:"views"`
+	Views   []plannedView   `json:"views"`
+	Reports []plannedReport `json:"reports,omitempty"`
 	served
 	// Sharding is left out unless the topology has shards.
 	Sharding *planner.Sharding `json:"sharding,omitempty"`
@@ -61,6 +62,12 @@ told from the --state folder, or while a process holds that, from --server.`,
 			}
 			printView(cmd, view)
 		}
+		for i, report := range result.Reports {
+			if i+len(result.Views) > 0 {
+				cmd.Println()
+			}
+			printPlannedReport(cmd, report)
+		}
 		printServed(cmd, result.served)
 		if sharding := result.Sharding; sharding != nil {
 			cmd.Printf("\nin a fleet, on %d shards\n", sharding.Shards)
@@ -93,6 +100,7 @@ func describePlan(result *planner.Result) planned {
 		}
 		described.Views = append(described.Views, view)
 	}
+	described.Reports = describeReports(result)
 	return described
 }
 
@@ -104,12 +112,16 @@ func printView(cmd *cobra.Command, view plannedView) {
 	}
 	printList(cmd, "rows", []string{rows})
 	printList(cmd, "columns", describeColumns(view.Columns))
-	var operators, state []string
+	var operators []string
 	for _, operator := range view.Operators {
 		operators = append(operators, strings.Repeat("  ", operator.Depth)+operator.Does)
 	}
 	printList(cmd, "operators", operators)
-	for _, stored := range view.State {
+	printList(cmd, "state", describeState(view.State))
+}
+
+func describeState(all []planner.State) (state []string) {
+	for _, stored := range all {
 		line := stored.Holds
 		if stored.Freed != "" {
 			line += "; freed " + stored.Freed
@@ -122,7 +134,7 @@ func printView(cmd *cobra.Command, view plannedView) {
 	if state == nil {
 		state = []string{"none"}
 	}
-	printList(cmd, "state", state)
+	return state
 }
 
 func describeAllotments(allotments []planner.Allotment) (lines []string) {

@@ -167,7 +167,7 @@ func (r *removal) withdrawal(ctx context.Context) (change, error) {
 	switch sinks := doc.Entries("sinks"); {
 	case sinks[r.target.Sink] == "":
 		return nil, nil
-	case len(sinks)+len(doc.Entries("indexes"))+len(doc.Entries("policies")) == 1:
+	case len(sinks)+len(doc.Entries("reports"))+len(doc.Entries("indexes"))+len(doc.Entries("policies")) == 1:
 		return nil, app.Mistake(fmt.Errorf("%s is all that %s has; remove the topology, with `millrace remove %[2]s`", r.target.Sink, name))
 	}
 	return applying(ctx, catalog, file, doc.WithoutSink(r.target.Sink)), nil

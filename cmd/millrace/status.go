@@ -53,9 +53,10 @@ func narrow(reports []status.Report, text string) ([]status.Report, error) {
 	found := false
 	for _, report := range reports {
 		report.Sinks = slices.DeleteFunc(report.Sinks, func(s status.Sink) bool { return !target.Includes(s.Name) })
+		report.LiveReports = slices.DeleteFunc(report.LiveReports, func(r status.LiveReport) bool { return !target.Includes(r.Name) })
 		report.Indexes = slices.DeleteFunc(report.Indexes, func(x status.Index) bool { return !target.Includes(x.Name) })
 		report.Announcers = slices.DeleteFunc(report.Announcers, func(a status.Announcer) bool { return !target.Includes(a.Index) })
-		has := target.Sink == "" || len(report.Sinks)+len(report.Indexes)+len(report.Announcers) > 0
+		has := target.Sink == "" || len(report.Sinks)+len(report.LiveReports)+len(report.Indexes)+len(report.Announcers) > 0
 		// Any task may feed the sink, and one that has no worker tells of no sink.
 		if report.Topology == target.Topology && (has || report.Task != nil) {
 			narrowed, found = append(narrowed, report), found || has || report.State != status.Live
@@ -102,6 +103,7 @@ func printReports(cmd *cobra.Command, reports []status.Report) error {
 		for _, s := range report.Sinks {
 			line("sink "+s.Name, s.Condition, s.LagSeconds, s.LagRecords, s.CatchUpSeconds, s.RecordsPerSecond, s.Records, sinkRemarks(s))
 		}
+		writeLiveReports(&text, report)
 		for _, x := range report.Indexes {
 			line("index "+x.Name, x.Condition, x.LagSeconds, x.LagRecords, x.CatchUpSeconds, x.RecordsPerSecond, x.Records, indexRemarks(x))
 		}
@@ -109,7 +111,7 @@ func printReports(cmd *cobra.Command, reports []status.Report) error {
 			fmt.Fprintf(&text, "  gateway to %s\t%s\t\t\t\t%s\t%s\n", a.Index, a.State, humanize.Comma(a.Queued), strings.Join(announcerRemarks(a), "; "))
 		}
 		for _, one := range group {
-			for _, alarm := range one.Alarms() {
+			for _, alarm := range append(one.Alarms(), one.Crossings()...) {
 				fmt.Fprintf(&text, "  %s: %s\n", alarm.Name, oneLine(alarm.Summary))
 			}
 		}
@@ -122,7 +124,7 @@ func printReports(cmd *cobra.Command, reports []status.Report) error {
 }
 
 func writeHeading(text *strings.Builder, report status.Report) {
-	if fmt.Fprintf(text, "%s: %s", report.Topology, report.State); len(report.Sinks) > 0 {
+	if fmt.Fprintf(text, "%s: %s", report.Topology, report.State); len(report.Sinks)+len(report.LiveReports) > 0 {
 		fmt.Fprintf(text, ", %s of state", size(report.StateBytes))
 	}
 	text.WriteString("\n")

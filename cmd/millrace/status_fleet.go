@@ -121,6 +121,7 @@ func overTasks(reports []status.Report) (whole status.Report) {
 				had.Records, had.RecordsPerSecond, had.BacklogBytes = had.Records+s.Records, had.RecordsPerSecond+s.RecordsPerSecond, had.BacklogBytes+s.BacklogBytes
 			}
 		}
+		whole.LiveReports = append(whole.LiveReports, r.LiveReports...)
 		whole.Indexes, whole.Announcers = append(whole.Indexes, r.Indexes...), append(whole.Announcers, r.Announcers...)
 	}
 	return whole

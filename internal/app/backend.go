@@ -133,6 +133,9 @@ func (r *Runner) find(ctx context.Context, target api.Target) (found selection, 
 		for _, sink := range found.job.Planned.Sinks {
 			names = append(names, sink.Name)
 		}
+		for _, report := range found.job.reports {
+			names = append(names, report.Name)
+		}
 		found.sinks = slices.ContainsFunc(names, target.Includes)
 	}
 	if !found.sinks && target.Sink != "" {

@@ -43,7 +43,7 @@ func OpenStopped(options RunOptions, name string) (*Stopped, error) {
 		if err != nil {
 			return nil, err
 		}
-		if lists.indexes, s.closers = service.indexes, append(s.closers, service); len(t.Sinks) == 0 {
+		if lists.indexes, s.closers = service.indexes, append(s.closers, service); !t.HasViews() {
 			return s, nil
 		}
 	}

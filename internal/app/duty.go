@@ -56,7 +56,7 @@ func readBundle(bundle client.Bundle, digest, role string) (read reading) {
 	switch {
 	case role == CaptureRole:
 		for i, c := range t.Connections {
-			if c.Type == topology.MySQL && (err != nil || len(t.Sinks) > 0) {
+			if c.Type == topology.MySQL && (err != nil || t.HasViews()) {
 				read.servers = append(read.servers, serversOf(&t.Connections[i], new(topology.Problems))...)
 			}
 		}

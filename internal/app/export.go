@@ -17,6 +17,8 @@ func ExportFlink(ctx context.Context, source topology.Source, redisConnector str
 	if err != nil {
 		return "", err
 	}
+	// To Flink a report is a view like any other.
+	t.Reports = nil
 	job := &Job{Topology: t, sources: map[string]connectors.Source{}, lookups: map[string]connectors.Lookup{}}
 	schemas, unreachable := job.openSources(ctx, &problems)
 	planned, mistakes := planner.Plan(t, schemas)

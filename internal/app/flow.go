@@ -28,6 +28,9 @@ func FlowOf(t *topology.Topology, planned *planner.Result) client.Flow {
 		for _, sink := range planned.Sinks {
 			f.addSink(sink)
 		}
+		for _, report := range planned.Reports {
+			f.addReport(report)
+		}
 	}
 	// The gateway serves every HBase table, whether or not anything reads it.
 	for _, table := range declaredTables(t) {

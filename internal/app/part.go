@@ -41,6 +41,11 @@ func (j *Job) Division() *planner.Division {
 			Sink: sink.Name, View: j.viewOf(sink.Name), Key: sink.Layout.Key, Keyed: sink.Layout.Keyed(), Shared: ok && shareable.CanShare(),
 		})
 	}
+	for _, report := range j.Planned.Reports {
+		for _, part := range report.Parts {
+			outputs = append(outputs, planner.Output{Sink: partName(report.View.Name, part.View), View: part})
+		}
+	}
 	return j.Planned.Divide(outputs, j.Topology.Placement.Shards)
 }
 

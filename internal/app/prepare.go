@@ -28,6 +28,7 @@ type Job struct {
 	Sinks []pipeline.Sink
 	plan  *plan.Plan
 	part
+	reports   []*liveReport
 	resources Resources
 	sources   map[string]connectors.Source
 	lookups   map[string]connectors.Lookup
@@ -56,7 +57,8 @@ func Prepare(ctx context.Context, source topology.Source, resources Resources) (
 	job.Planned, more = planner.Plan(t, schemas)
 	problems = append(problems, more...)
 	job.openSinks(resources, &problems)
-	if len(problems) == 0 && unreachable == nil && len(job.Sinks)+len(declaredTables(t)) == 0 {
+	job.openReports(&problems)
+	if len(problems) == 0 && unreachable == nil && len(job.Sinks)+len(job.reports)+len(declaredTables(t)) == 0 {
 		problems.Add(topology.Pos{File: t.File, Line: 1, Column: 1}, "the topology has no sink; add one under `sinks`")
 	}
 	if len(problems) > 0 && len(problems) == len(job.Planned.Awaited) && !IsMistake(unreachable) {

@@ -136,12 +136,15 @@ const (
 	scheduleRest = 5 * time.Minute
 )
 
-// run is the task's Run, with its sinks verified as their schedules say.
+// run is the task's Run, with its sinks verified as their schedules say, and its reports judged.
 func (k keeper) run(ctx context.Context) error {
 	running, stop := context.WithCancel(ctx)
 	var verifying sync.WaitGroup
 	if slices.ContainsFunc(k.job.Sinks, func(sink pipeline.Sink) bool { return sink.VerifyEvery > 0 }) {
 		verifying.Go(func() { k.keepVerifying(running) })
+	}
+	if len(k.job.reports) > 0 {
+		verifying.Go(func() { k.judgeReports(running) })
 	}
 	defer verifying.Wait()
 	defer stop()

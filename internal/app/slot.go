@@ -91,7 +91,7 @@ func (r *Runner) newSlot(d duty, source topology.Source, among int) *slot {
 func (s *slot) stop() { s.end(errors.New(s.name + " is being stopped")) }
 
 func hasWorkFor(t *topology.Topology, role string) bool {
-	return role == "" || role == PipelineRole && len(t.Sinks) > 0 || role == IndexRole && len(t.Indexes) > 0 || role == GatewayRole && len(declaredTables(t)) > 0
+	return role == "" || role == PipelineRole && t.HasViews() || role == IndexRole && len(t.Indexes) > 0 || role == GatewayRole && len(declaredTables(t)) > 0
 }
 
 // prepare reads the topology, and connects to nothing.
@@ -126,7 +126,7 @@ func (r *Runner) prepare(s *slot) error {
 			return err
 		}
 	}
-	if role == PipelineRole || role == "" && (!hasService || len(t.Sinks) > 0) {
+	if role == PipelineRole || role == "" && (!hasService || t.HasViews()) {
 		s.views = newOpening()
 	} else {
 		s.setFlow(FlowOf(t, nil))
@@ -214,6 +214,7 @@ func (r *Runner) reportOf(s *slot) status.Report {
 		c := s.views.condition()
 		if report.State, report.Error, report.Kind = c.State, c.Error, c.Kind; c.State == status.Live {
 			report = s.task.Report()
+			s.job.addVerdicts(report.LiveReports)
 		}
 	}
 	if s.service != nil {
@@ -251,7 +252,7 @@ func (r *Runner) openViews(ctx context.Context, s *slot) error {
 		}
 		config := pipeline.Config{
 			Name: s.name, Owner: s.owner, Plan: job.plan, Sources: job.sources, Lookups: job.lookups, Sinks: slices.Concat(job.Sinks, job.senders),
-			Dir: s.stateDir(), Memory: s.resources.Memory * 3 / 8, Exchanges: job.receivers,
+			Dir: s.stateDir(), Memory: s.resources.Memory * 3 / 8, Exchanges: job.receivers, Reports: job.keptReports(),
 			OutboxLimit: r.options.OutboxLimit, Resnapshot: s.resnapshot, Recopy: s.recopy, ReplayOnly: r.options.replayOnly, Log: s.log,
 			Altered: func(ctx context.Context) error { return r.review(ctx, s, job) },
 		}

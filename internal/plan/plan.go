@@ -61,6 +61,8 @@ type View struct {
 	Lasting []string
 	// LooksUp says that rows which never age out were enriched on arrival, so reading them again may give others.
 	LooksUp bool
+	// Kept says that it is a part of a report, whose rows the task keeps in place of a sink.
+	Kept bool
 }
 
 // fingerprintVersion changes with anything that alters what a fingerprint stands for.

@@ -22,9 +22,14 @@ const (
 	VerificationFailed       = "VerificationFailed"
 	CheckpointFailing        = "CheckpointFailing"
 	TaskWithoutWorker        = "TaskWithoutWorker"
+	// ThresholdCrossed is a report's own alert.
+	ThresholdCrossed = "ThresholdCrossed"
 )
 
-// AlertNames lists them all.
+// EveryAlert lists them all.
+var EveryAlert = append(slices.Clone(AlertNames), ThresholdCrossed)
+
+// AlertNames lists those that tell of ill health.
 var AlertNames = []string{
 	FreshnessBreached, PipelineStalled, BinlogRetentionAtRisk, WorkerDown, DeadListGrowing, ScalerSaturated, IcebergMaintenanceBehind,
 	ResyncHeld, VerificationFailed, CheckpointFailing, TaskWithoutWorker,
@@ -33,7 +38,7 @@ var AlertNames = []string{
 // Alarm is an alert's condition that holds.
 type Alarm struct {
 	Name string
-	// Part is source:NAME, sink:NAME, index:NAME or task:NAME, or empty for the topology.
+	// Part is source:NAME, sink:NAME, index:NAME, report:NAME or task:NAME, or empty for the topology.
 	Part string
 	// Summary quotes no error, as that may quote a row.
 	Summary string
@@ -151,6 +156,9 @@ func (r Report) conditions(visit func(name, part string, holds bool, summary fun
 				return fmt.Sprintf("%s has %d files that wait to be merged", label, s.Upkeep.Waiting)
 			})
 		}
+	}
+	for _, report := range r.LiveReports {
+		breach(report.Part(), "report "+report.Name, report.Stale(), report.LagSeconds, report.FreshnessSeconds)
 	}
 	for _, x := range r.Indexes {
 		part, label := x.Part(), "index "+x.Name

@@ -64,7 +64,7 @@ func one(holds bool) float64 {
 }
 
 // Metrics lists every series derived from a Report.
-var Metrics = slices.Concat(viewMetrics, indexMetrics, healthMetrics, repairMetrics, taskMetrics)
+var Metrics = slices.Concat(viewMetrics, indexMetrics, healthMetrics, repairMetrics, taskMetrics, reportMetrics)
 
 var viewMetrics = []Metric{
 	ofSink("millrace_lag_seconds", "Age of the oldest source commit not yet delivered, beyond the sink's commit interval. An index counts as a sink.", false, func(s Sink) float64 { return s.LagSeconds }).

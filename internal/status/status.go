@@ -34,11 +34,12 @@ type Report struct {
 	State    State  `json:"state"`
 	Error    string `json:"error,omitempty"`
 	// Kind is Error's, if it is known.
-	Kind       string   `json:"error_kind,omitempty"`
-	Epoch      uint64   `json:"epoch"`
-	StateBytes int64    `json:"state_bytes"`
-	Sources    []Source `json:"sources"`
-	Sinks      []Sink   `json:"sinks"`
+	Kind        string       `json:"error_kind,omitempty"`
+	Epoch       uint64       `json:"epoch"`
+	StateBytes  int64        `json:"state_bytes"`
+	Sources     []Source     `json:"sources"`
+	Sinks       []Sink       `json:"sinks"`
+	LiveReports []LiveReport `json:"reports,omitempty"`
 	// Indexes has those that this process works on, and Announcers those that its gateway feeds.
 	Indexes    []Index     `json:"indexes,omitempty"`
 	Announcers []Announcer `json:"gateway,omitempty"`
@@ -195,6 +196,9 @@ func (r Report) parts(wanted func(State) bool) []string {
 	for _, sink := range r.Sinks {
 		add(r.Topology+"/"+sink.Name, sink.State)
 	}
+	for _, report := range r.LiveReports {
+		add(r.Topology+"/"+report.Name, report.State)
+	}
 	for _, index := range r.Indexes {
 		add(r.Topology+"/"+index.Name, index.State)
 	}
@@ -211,6 +215,11 @@ func (r Report) Healthy() bool {
 	for _, sink := range r.Sinks {
 		stale := (sink.State == Live || sink.State == Paused) && sink.LagSeconds > sink.FreshnessSeconds
 		if sink.Error != "" || stale || sink.Held != nil || sink.Verification.Failed() {
+			return false
+		}
+	}
+	for _, report := range r.LiveReports {
+		if report.State == Live && report.LagSeconds > report.FreshnessSeconds {
 			return false
 		}
 	}

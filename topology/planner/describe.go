@@ -44,11 +44,15 @@ type State struct {
 	id         string
 }
 
-// Describe describes each view that is computed.
+// Describe describes each view that is computed for a sink.
 func (r *Result) Describe() []Description {
+	return describe(slices.DeleteFunc(slices.Clone(r.views), func(view *View) bool { return view.Kept }))
+}
+
+func describe(views []*View) []Description {
 	var all []Description
 	users := map[string][]string{}
-	for _, view := range r.views {
+	for _, view := range views {
 		d := &describer{Description{View: view.Name, Key: []string{}, Single: view.Single, Append: view.Append, State: []State{}}, map[*store]bool{}}
 		for _, c := range view.Columns {
 			d.Columns = append(d.Columns, DescribedColumn{c.Name, c.Type.String(), c.Type.Nullable})

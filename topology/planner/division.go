@@ -33,7 +33,8 @@ type Division struct {
 	cuts map[*plan.Join]*exchange
 	// named counts them by view.
 	named map[string]int
-	// pinned holds what a view that forgets is computed from. No exchange could give that again.
+	// pinned holds what a view that forgets is computed from, which no exchange could give again, and what a report is, which
+	// must know how far its sources have come.
 	pinned map[*store]bool
 	// readers has the tables of a shard and of the main task, once they are asked for.
 	readers []map[*plan.Table]*plan.Table
@@ -62,7 +63,7 @@ type exchange struct {
 func newDivision(whole *plan.Plan, outputs []Output, shards int, chosen splits) *Division {
 	d := &Division{spreading: newSpreading(chosen), whole: whole, shards: shards, outputs: outputs, cuts: map[*plan.Join]*exchange{}, named: map[string]int{}, pinned: map[*store]bool{}}
 	for _, o := range outputs {
-		if o.View.Forgets {
+		if o.View.Forgets || o.View.Kept {
 			o.View.laid.eachStore(d.pinned, func(*store) {})
 		}
 	}
@@ -88,7 +89,7 @@ func (j *laidJoin) eachStore(seen map[*store]bool, visit func(*store)) {
 func (d *Division) serve(o Output) (w way) {
 	j := o.View.laid
 	rows := d.join(j)
-	if rows.manner != divided || o.View.Forgets {
+	if rows.manner != divided || o.View.Forgets || o.View.Kept {
 		d.descend(j, &w, map[*store]bool{})
 		w.unsteady = o.Keyed && len(w.exchanges) > 0
 		return w
@@ -189,6 +190,11 @@ func (d *Division) Describe() Sharding {
 	for i, o := range d.outputs {
 		how := "computed and written by the main task"
 		switch w := d.ways[i]; {
+		case o.View.Kept:
+			if line := (Allotment{"report " + o.View.Name, "computed and kept by the main task"}); !slices.Contains(described.Sinks, line) {
+				described.Sinks = append(described.Sinks, line)
+			}
+			continue
 		case w.shared:
 			how = "written by the shards, each its own " + o.View.Columns[w.column].Name
 		case o.View.Forgets:

@@ -22,6 +22,9 @@ func (r *Result) Effects(held plan.Inventory, sinks []string) (effects []string)
 		}
 	}
 	for _, view := range r.Plan.Views {
+		if view.Kept {
+			continue
+		}
 		if held.Parts[view.ID] && !plan.Reads(view.Sources, rewound) {
 			kept = append(kept, view.Name)
 		} else {
@@ -40,6 +43,13 @@ func (r *Result) Effects(held plan.Inventory, sinks []string) (effects []string)
 	say("copies", copied, " from MySQL; until that is done, the views of that server stand still")
 	say("reads", rewound, " from the start")
 	say("computes", computed, "; sinks keep their rows meanwhile, and then get the differences")
+	for _, report := range r.Reports {
+		if effect := report.effect(held, rewound); effect != "" {
+			effects = append(effects, effect)
+		} else {
+			kept = append(kept, "report "+report.View.Name)
+		}
+	}
 	say("leaves", kept, " alone")
 	return effects
 }

@@ -50,7 +50,7 @@ func (k *block) named(node *sqlparser.AliasedTableExpr, name sqlparser.TableName
 	if declared := k.views[bare]; declared != nil {
 		if declared.binding {
 			k.fail(at, "view %s reads itself through %s; a view cannot be recursive", bare, k.name)
-		} else if view := k.declaredView(declared); view != nil {
+		} else if view := k.declaredView(k.reporter.copyOf(declared)); view != nil {
 			k.server.inline(node, bare, view)
 			k.mentions.views = append(k.mentions.views, view)
 			return view.relation
@@ -106,6 +106,7 @@ func (k *block) baseTable(node *sqlparser.AliasedTableExpr, connection, name str
 		if lookup := schema.Lookups[name]; slices.Contains(k.hinted, alias) && lookup != "" {
 			source, table.Remote = lookup, true
 		}
+		table, source = b.ownReader(connection, table, source)
 		b.server.read(source, connection, table.Database)
 		r = b.tableOf(table, source, connection)
 	}

@@ -23,9 +23,11 @@ const (
 // binder resolves the names in one view's SQL.
 type binder struct {
 	*planner
-	name   string
-	sql    topology.Text
-	tokens tokens
+	// reporter is nil unless the SQL is bound for a report.
+	reporter *reporter
+	name     string
+	sql      topology.Text
+	tokens   tokens
 	// places holds the tokens of each SELECT.
 	places map[*sqlparser.Select]tokens
 	// clocked says that the SQL reads the time of day.

@@ -45,7 +45,10 @@ type Result struct {
 	Plan  *plan.Plan
 	Sinks []Sink
 	// Views has each declared view without a mistake, whether or not it feeds a sink.
-	Views []*View
+	Views   []*View
+	Reports []Report
+	// Readers has, by its source's name, each topic as a report reads it.
+	Readers map[string]topology.Table
 	// Notes tell of what works but may surprise, and Warnings of state that grows for ever.
 	Notes, Warnings []string
 	// Awaited has those of the mistakes that are Iceberg tables which do not exist yet.
@@ -95,6 +98,9 @@ type planner struct {
 	views             map[string]*declaredView
 	tables, sharded   map[tableID]*relation
 	clock             *relation
+	// reports is empty for a one-off query, to which a report is a view like any other.
+	reports []topology.Report
+	readers map[string]topology.Table
 }
 
 // declaredView is bound when it is first needed, so views may be written in any order.
@@ -103,6 +109,9 @@ type declaredView struct {
 	binding, bound bool
 	// planned is nil after a mistake.
 	planned *View
+	// original is set in a reporter's copy. reporter is the one that it is bound for, if any.
+	original *declaredView
+	reporter *reporter
 }
 
 func newPlanner(t *topology.Topology, schemas map[string]Schema) *planner {
@@ -118,6 +127,7 @@ func newPlanner(t *topology.Topology, schemas map[string]Schema) *planner {
 func Plan(t *topology.Topology, schemas map[string]Schema) (*Result, topology.Problems) {
 	p := newPlanner(t, schemas)
 	result := &Result{}
+	p.reports, p.readers = t.Reports, map[string]topology.Table{}
 	for _, declared := range t.Views {
 		if view := p.declaredView(p.views[declared.Name.Value]); view != nil {
 			result.Views = append(result.Views, view)
@@ -131,10 +141,12 @@ func Plan(t *topology.Topology, schemas map[string]Schema) (*Result, topology.Pr
 			result.views = append(result.views, sink.View)
 		}
 	}
+	p.planReports(result)
 	computed := p.layOut(result, false)
+	p.boundReports(result)
 	for _, declared := range t.Views {
 		view := p.views[declared.Name.Value].planned
-		if view != nil && len(p.problems)+len(p.awaited) == 0 && view.laid == nil && !computed(view.relation) {
+		if view != nil && len(p.problems)+len(p.awaited) == 0 && view.laid == nil && !computed(view.relation) && !p.isReported(view.Name) {
 			result.Notes = append(result.Notes, fmt.Sprintf("view %s feeds no sink, so it is checked but not computed", view.Name))
 		}
 	}
@@ -154,16 +166,20 @@ func Query(t *topology.Topology, schemas map[string]Schema, sql topology.Text) (
 
 func (p *planner) declaredView(declared *declaredView) *View {
 	if !declared.bound {
-		declared.binding = true
-		declared.planned = p.view(declared.Name.Value, declared.SQL, false)
-		declared.binding, declared.bound = false, true
+		declared.first().binding, declared.reporter = true, p.reporterOf(declared.Name.Value, declared.reporter)
+		declared.planned = p.viewFor(declared.reporter, declared.Name.Value, declared.SQL, false)
+		declared.first().binding, declared.bound = false, true
 	}
 	return declared.planned
 }
 
 // view returns nil if the SQL has mistakes, or reads a connection without a schema.
 func (p *planner) view(name string, sql topology.Text, sorted bool) *View {
-	b := &binder{planner: p, name: name, sql: sql, server: newServerSQL()}
+	return p.viewFor(nil, name, sql, sorted)
+}
+
+func (p *planner) viewFor(r *reporter, name string, sql topology.Text, sorted bool) *View {
+	b := &binder{planner: p, reporter: r, name: name, sql: sql, server: newServerSQL()}
 	defer func() { p.problems = append(p.problems, b.mistakes...) }()
 	statement := b.parse()
 	if statement == nil {

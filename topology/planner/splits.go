@@ -21,7 +21,7 @@ const (
 // Divide chooses how to share the outputs' work out.
 func (r *Result) Divide(outputs []Output, shards int) *Division {
 	chosen := splits{}
-	for _, group := range related(outputs) {
+	for _, group := range related(slices.DeleteFunc(slices.Clone(outputs), func(o Output) bool { return o.View.Kept })) {
 		maps.Copy(chosen, newChoice(r.Plan, group).best())
 	}
 	return newDivision(r.Plan, outputs, shards, chosen)

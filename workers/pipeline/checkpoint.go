@@ -105,7 +105,7 @@ func (t *Task) restore(ctx context.Context) error {
 	e := &t.epochs
 	// An epoch of its own sets whatever is new in this run apart from every older cursor.
 	if e.current = stored.Epoch + 1; t.config.Resnapshot {
-		t.store.Clear(dead.Records, dead.Dropped)
+		t.store.Clear(append(t.historySets(), dead.Records, dead.Dropped)...)
 	}
 	held, err := engine.Held(t.store)
 	if err != nil {
@@ -116,6 +116,9 @@ func (t *Task) restore(ctx context.Context) error {
 		return err
 	}
 	if err := t.engine.Resume(rewound); err != nil {
+		return err
+	}
+	if err := t.restoreHistories(stored, held, rewound); err != nil {
 		return err
 	}
 	e.past, e.history = stored.Histories[max(len(stored.Histories)-maxHistories, 0):], rand.Text()[:12]

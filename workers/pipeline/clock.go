@@ -13,7 +13,10 @@ func (t *Task) goLive() error {
 	if err := t.engine.Build(); err != nil {
 		return err
 	}
-	return t.engine.Step()
+	if err := t.engine.Step(); err != nil {
+		return err
+	}
+	return t.buildHistories()
 }
 
 // untilNext is the time to the next multiple of a period. Hundreds of idle tasks that wait so wake their process once.

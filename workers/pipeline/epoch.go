@@ -192,6 +192,9 @@ func (t *Task) commit() error {
 	if err := t.unmute(); err != nil {
 		return err
 	}
+	if err := t.settleHistories(); err != nil {
+		return err
+	}
 	t.raiseFloors()
 	meta, err := t.checkpoint()
 	if err != nil {

@@ -160,7 +160,7 @@ func (t *Task) read(ctx context.Context, f *feed) {
 // up. An event looks a row up only once, and that row may have come while the task was down.
 func (t *Task) awaitTables(ctx context.Context, f *feed) error {
 	tables := slices.DeleteFunc(slices.Clone(t.feeds), func(other *feed) bool {
-		return other.stream || !slices.ContainsFunc(t.boxes, func(box *outbox) bool {
+		return other.stream || !t.joinedInReport(f, other) && !slices.ContainsFunc(t.boxes, func(box *outbox) bool {
 			return slices.Contains(box.feeds, f) && slices.Contains(box.feeds, other)
 		})
 	})

@@ -51,6 +51,11 @@ func (t *Task) firstLook() {
 	}
 	for _, f := range t.feeds {
 		f.sighting.freshness = least(func(box *outbox) bool { return slices.Contains(box.feeds, f) })
+		for _, r := range t.reports {
+			if slices.Contains(r.feeds, f) {
+				f.sighting.freshness = min(f.sighting.freshness, r.Freshness)
+			}
+		}
 	}
 	for _, l := range t.lookups {
 		if l != nil {
@@ -128,6 +133,9 @@ func (t *Task) look() status.Report {
 		for _, box := range t.boxes {
 			sink, backlog := t.describeBox(box, report.Sources, now)
 			report.Sinks, backlogs = append(report.Sinks, sink), append(backlogs, backlog)
+		}
+		for _, r := range t.reports {
+			report.LiveReports = append(report.LiveReports, t.describeReport(r, now))
 		}
 		work := &t.shared.activity
 		latest.engineSeconds, latest.largest, latest.joins = work.busy.read(now).Seconds(), work.largest, work.joins

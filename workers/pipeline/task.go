@@ -33,6 +33,7 @@ type Config struct {
 	// Lookups takes the place of Sources for remote tables.
 	Lookups map[string]connectors.Lookup
 	Sinks   []Sink
+	Reports []Report
 	// Dir is the task's own state folder, and Memory the bytes that its state may use.
 	Dir    string
 	Memory int64
@@ -83,6 +84,10 @@ type Task struct {
 	dead   *dead.List
 	feeds  []*feed
 	boxes  []*outbox
+	// histories are the parts of reports, and kept their marks as they were last stored.
+	reports   []*keptReport
+	histories []*series
+	kept      historyBook
 	// lookups is indexed as the plan's tables are.
 	lookups []*lookup
 	// intake holds a few batches, which sources bound in bytes.
@@ -129,9 +134,10 @@ func Open(ctx context.Context, config Config) (*Task, error) {
 	for _, sink := range config.Sinks {
 		t.boxes = append(t.boxes, newOutbox(sink, store, t.feedsOf(sink.View)))
 	}
+	t.openReports()
 	emits := make([]engine.Emit, len(config.Plan.Views))
 	for i, view := range config.Plan.Views {
-		emits[i] = t.emitter(view)
+		emits[i] = t.keeping(view, t.emitter(view))
 	}
 	t.engine = engine.New(config.Plan, store, emits)
 	t.engine.Observe = t.noteEffort
@@ -225,11 +231,11 @@ type stopError struct{ error }
 // Close releases the state. Run must have returned, and no other call may be under way.
 func (t *Task) Close() error { return t.store.Close() }
 
-// Wait returns once the named sinks, or all, hold everything that their sources have now.
+// Wait returns once the named sinks and reports, or all, hold everything that their sources have now.
 func (t *Task) Wait(ctx context.Context, wanted func(sink string) bool) error {
 	boxes := slices.DeleteFunc(slices.Clone(t.boxes), func(box *outbox) bool { return !wanted(box.Name) })
 	feeds := slices.DeleteFunc(slices.Clone(t.feeds), func(f *feed) bool {
-		return !slices.ContainsFunc(boxes, func(box *outbox) bool { return slices.Contains(box.feeds, f) })
+		return !t.readsFor(f, wanted) && !slices.ContainsFunc(boxes, func(box *outbox) bool { return slices.Contains(box.feeds, f) })
 	})
 	if err := t.awaitHeads(ctx, feeds, func() error { return stopped(boxes) }); err != nil {
 		return err

@@ -49,6 +49,7 @@ type Verdict struct {
 type Backend interface {
 	DeadLists
 	Levers
+	LiveReports
 	Reports() []status.Report
 	// Faults lists what keeps it from being healthy, or ready, given what does so in a report.
 	Faults(of func(status.Report) []string, ready bool) []string

@@ -63,6 +63,8 @@ func (p worker) routes() http.Handler {
 		limits, err := p.Threads(r.Context(), target, change)
 		return Threads{limits}, err
 	})
+	handle("GET /v1/topologies/{topology}/reports/{report}/data", p.askReport)
+	handle("GET /v1/topologies/{topology}/reports/{report}/values/{dimension}", p.askReport)
 	mux.Handle("GET /v1/topologies/{topology}/policies/{policy}", p.guarded(func(w http.ResponseWriter, r *http.Request) {
 		p.Gateway().ServePolicy(w, r, r.PathValue("topology"), r.PathValue("policy"))
 	}))

@@ -30,7 +30,8 @@ func (f fields) pack(columns []int) (packed []byte) {
 type table struct {
 	topology.Table
 	*trial
-	rows []fields
+	source string
+	rows   []fields
 	// onChange is told of each row that joins or leaves.
 	onChange func(fields, int64)
 	// offset counts a topic's records, and watermark is its event time.
@@ -182,7 +183,7 @@ func (t *table) add(at topology.Pos, values fields) {
 			return
 		}
 	}
-	if t.timed[t.name()] && !t.advance(at, values) {
+	if t.timed[t.source] && !t.advance(at, values) {
 		return
 	}
 	t.rows = append(t.rows, values)
@@ -202,7 +203,7 @@ func (t *table) advance(at topology.Pos, values fields) bool {
 		t.problems.Add(at, "%s.%s is the event time, so it must be a day of the calendar", t.name(), t.Schema.Time)
 		return false
 	case happened.Before(t.watermark):
-		t.outcome.Late = append(t.outcome.Late, at.String())
+		t.outcome.Late = slices.Compact(append(t.outcome.Late, at.String()))
 		return false
 	case happened.Add(-t.Lateness).After(t.watermark):
 		t.watermark = happened.Add(-t.Lateness)

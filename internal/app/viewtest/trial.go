@@ -33,7 +33,9 @@ type trial struct {
 	store  *state.Store
 	engine *engine.Engine
 	// held has each table by its name, and inputs those of the plan, in its order.
-	held    map[string]*table
+	held map[string]*table
+	// readers has, by a topic's name, its copies that reports read, each with its own event time.
+	readers map[string][]*table
 	inputs  []*table
 	views   map[*plan.View]bag
 	now     time.Time
@@ -62,13 +64,18 @@ func (s *suite) run(c topology.Case, dir string) (outcome Outcome, err error) {
 }
 
 func (t *trial) assemble() {
-	t.held, t.views = map[string]*table{}, map[*plan.View]bag{}
+	t.held, t.readers, t.views = map[string]*table{}, map[string][]*table{}, map[*plan.View]bag{}
 	for name, declared := range t.tables {
-		t.held[name] = &table{Table: declared, trial: t, onChange: func(fields, int64) {}}
+		t.held[name] = &table{Table: declared, trial: t, source: name, onChange: func(fields, int64) {}}
 	}
 	p := t.planned.Plan
 	for _, input := range p.Tables {
-		t.inputs = append(t.inputs, t.held[input.Schema.Database+"."+input.Schema.Name])
+		read := t.held[input.Schema.Database+"."+input.Schema.Name]
+		if declared, own := t.planned.Readers[input.Source]; own {
+			read = &table{Table: declared, trial: t, source: input.Source, onChange: read.onChange}
+			t.readers[read.name()] = append(t.readers[read.name()], read)
+		}
+		t.inputs = append(t.inputs, read)
 	}
 	var emits []engine.Emit
 	for _, view := range p.Views {
@@ -132,6 +139,9 @@ func (t *trial) change(change topology.Change) {
 	}
 	for _, r := range change.Rows.Rows {
 		changed.apply(change.Verb, r)
+		for _, reader := range t.readers[change.Of.Value] {
+			reader.apply(change.Verb, r)
+		}
 	}
 }
 
