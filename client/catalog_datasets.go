@@ -33,6 +33,8 @@ type Shape struct {
 	// Rows and Bytes are estimates, or nil where there is none.
 	Rows  *int64 `json:"rows,omitempty"`
 	Bytes *int64 `json:"bytes,omitempty"`
+	// Storage is how discovery tells the catalog of it. A dataset's Usage has it.
+	Storage *Storage `json:"-"`
 }
 
 // Field is a dataset's column.

@@ -96,7 +96,11 @@ func (c *Client) callWith(ctx context.Context, method, path string, question, in
 }
 
 func (c *Client) send(ctx context.Context, r request, into any) error {
-	question, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path, bytes.NewReader(r.body))
+	return c.stream(ctx, r, bytes.NewReader(r.body), into)
+}
+
+func (c *Client) stream(ctx context.Context, r request, body io.Reader, into any) error {
+	question, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path, body)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,8 @@ type Store struct {
 	Open func(layout connectors.Layout) connectors.Sink
 	// Plant stores at least one row that fits layout in the empty place, as another program would.
 	Plant func(layout connectors.Layout)
+	// Steward returns a new one and its name for the place, as a sink keyed by id has it. The suite closes it.
+	Steward func() (connectors.Steward, string)
 }
 
 // writer drives one open sink.

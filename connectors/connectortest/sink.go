@@ -26,6 +26,8 @@ func Sink(t *testing.T, subject Subject) {
 	run("another owner", anotherOwner)
 	run("erasing", erasing)
 	run("erasing foreign data", erasingForeignData)
+	run("purging", purging)
+	run("purging adopted data", purgingAdoptedData)
 	run("marking", marking)
 	run("puts and deletes", putsAndDeletes)
 	run("awkward keys", keysStayApart)

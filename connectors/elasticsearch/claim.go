@@ -137,6 +137,7 @@ func (s *Sink) takeOver(ctx context.Context, p place, fence connectors.Fence) er
 	stamp := p.record.nextStamp()
 	next := record{
 		Version: recordVersion, Owner: s.layout.Owner, Fence: fence, Index: p.index.id(), Stamp: stamp, Writer: stamp, revision: p.record.revision,
+		Adopted: s.layout.Adopt || p.record.Adopted && s.ownerOf(p) != "",
 	}
 	if p.record.Owner == s.layout.Owner {
 		next.Cursor = p.cursor()

@@ -43,6 +43,7 @@ type description struct {
 	Settings struct {
 		Index struct {
 			UUID    string
+			Created string `json:"creation_date"`
 			History struct{ UUID string }
 		}
 	}

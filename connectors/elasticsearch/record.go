@@ -32,6 +32,8 @@ type record struct {
 	Stamp  int64             `json:"stamp"`
 	Writer int64             `json:"writer"`
 	Cursor connectors.Cursor `json:"cursor"`
+	// Adopted says that one of the index's sinks has had adopt.
+	Adopted bool `json:"adopted,omitempty"`
 
 	revision revision
 }

@@ -31,6 +31,11 @@ func TestSinkContract(t *testing.T) {
 					must(t, err)
 					return sink
 				},
+				Steward: func() (connectors.Steward, string) {
+					cluster, err := Open(config.Cluster)
+					must(t, err)
+					return Steward{cluster}, config.Index
+				},
 				Plant: func(connectors.Layout) {
 					s.Do(t, http.MethodPut, "/"+config.Index+"/_doc/99?version_type=external&version=1700000000000", `{"id": 99}`)
 				},

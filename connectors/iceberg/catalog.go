@@ -50,11 +50,7 @@ func (c Connection) open(name TableName) (*catalog, error) {
 		return nil, err
 	}
 	opened := &catalog{table: name, address: c.Address(), storage: &storage{}, secrets: c.Access.secrets()}
-	opened.storage.objects.connect = func(ctx context.Context, location string) (iceio.IO, error) {
-		bucket, _ := splitObject(location)
-		files, err := iceio.LoadFS(ctx, c.Access.storageProperties(), "s3://"+bucket)
-		return files, classifyRemote(err)
-	}
+	opened.storage.objects.connect = c.openBucket
 	kind, rest := c.kind()
 	if kind == sqliteCatalog {
 		opened.address = filepath.Clean(rest)
@@ -66,4 +62,10 @@ func (c Connection) open(name TableName) (*catalog, error) {
 		opened.storage.objects.connect = remote.tableFiles
 	}
 	return opened, nil
+}
+
+func (c Connection) openBucket(ctx context.Context, location string) (iceio.IO, error) {
+	bucket, _ := splitObject(location)
+	files, err := iceio.LoadFS(ctx, c.Access.storageProperties(), "s3://"+bucket)
+	return files, classifyRemote(err)
 }

@@ -99,6 +99,7 @@ func (c *change) updates(snapshot *table.Snapshot, properties ice.Properties) []
 	base := c.base.metadata
 	properties = maps.Clone(properties)
 	maps.Copy(properties, c.sink.bloomProperties())
+	maps.Copy(properties, c.sink.stewardProperties(base.Properties()))
 	updates := append(c.shape.updates(base), table.NewSetPropertiesUpdate(properties))
 	if snapshot != nil {
 		// Iceberg refuses a snapshot from before the last, as after the clock is set back.

@@ -20,6 +20,7 @@ func testContract(t *testing.T, open func(*testing.T) *lake) {
 				must(t, err)
 				return sink
 			},
+			Steward: func() (connectors.Steward, string) { return l.Steward(), l.Table },
 			Plant: func(connectors.Layout) {
 				l.createForeign(itemSchema(ice.PrimitiveTypes.Int64))
 				l.appendForeign(`[{"id": 7, "name": "planted"}, {"id": 7, "name": "twice"}]`)

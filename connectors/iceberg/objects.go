@@ -14,8 +14,11 @@ import (
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/io/gocloud/blobfs"
 	_ "github.com/apache/iceberg-go/io/gocloud/s3" // Lets iceio.LoadFS open s3://.
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
+
+	"millrace/client"
 )
 
 const (
@@ -32,6 +35,8 @@ const (
 type objectStore struct {
 	// connect returns iceberg-go's client for the bucket of a location.
 	connect func(ctx context.Context, location string) (iceio.IO, error)
+	// upkeep marks reads as millrace's own, which an access log then shows.
+	upkeep bool
 
 	mu      sync.Mutex
 	buckets map[string]openBucket
@@ -91,9 +96,19 @@ func (o *objectStore) request(ctx context.Context, location string, patience tim
 	return classifyRemote(fmt.Errorf("%s: %w", location, err))
 }
 
+func (o *objectStore) reading() *blob.ReaderOptions {
+	return &blob.ReaderOptions{BeforeRead: func(as func(any) bool) error {
+		var changes *[]func(*s3.Options)
+		if o.upkeep && as(&changes) {
+			*changes = append(*changes, func(options *s3.Options) { options.AppID = client.Upkeep })
+		}
+		return nil
+	}}
+}
+
 func (o *objectStore) readWhole(ctx context.Context, location string) (content []byte, err error) {
 	err = o.request(ctx, location, requestPatience, func(ctx context.Context, bucket *blob.Bucket, key string) error {
-		reader, err := bucket.NewReader(ctx, key, nil)
+		reader, err := bucket.NewReader(ctx, key, o.reading())
 		if err != nil {
 			return err
 		}
@@ -119,7 +134,7 @@ func (o *objectStore) openRanged(ctx context.Context, location string, size int6
 	opened := &object{}
 	opened.SectionReader = io.NewSectionReader(readerAt(func(p []byte, offset int64) (n int, err error) {
 		err = o.request(ctx, location, requestPatience, func(ctx context.Context, bucket *blob.Bucket, key string) error {
-			reader, err := bucket.NewRangeReader(ctx, key, offset, int64(len(p)), nil)
+			reader, err := bucket.NewRangeReader(ctx, key, offset, int64(len(p)), o.reading())
 			if err != nil {
 				return err
 			}

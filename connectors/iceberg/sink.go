@@ -128,7 +128,7 @@ func Open(config Config, layout connectors.Layout) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Memory = max(config.Memory, minMemory)
+	config.Memory, catalog.storage.objects.upkeep = max(config.Memory, minMemory), true
 	s := &Sink{
 		config: config, layout: layout, columns: columns, key: layout.Key,
 		catalog: catalog,

@@ -57,7 +57,9 @@ func (s *Sink) Erase(ctx context.Context) error {
 func (s *Sink) deletesOfAll(ctx context.Context) iter.Seq2[connectors.Chunk, error] {
 	return func(yield func(connectors.Chunk, error) bool) {
 		for page, err := range s.storedKeys(ctx) {
-			page = s.keepShare(page)
+			if page = s.keepShare(page); err == nil && s.purging != nil {
+				page, err = s.purging.choose(ctx, s.deployment, page)
+			}
 			chunk := make(connectors.Chunk, len(page))
 			for i, key := range page {
 				chunk[i] = connectors.Record{Key: []byte(key), Weight: -1}

@@ -42,7 +42,7 @@ var claimScript = goredis.NewScript(`
 local record, seenOwner, seenFence, owner, fence, stamp = KEYS[1], unpack(ARGV)
 local stored = redis.call('HMGET', record, 'owner', 'fence')
 if (stored[1] or '') ~= seenOwner or (stored[2] or '0') ~= seenFence then return 0 end
-redis.call('HSET', record, 'owner', owner, 'fence', fence, 'stamp', stamp)
+redis.call('HSET', record, 'owner', owner, 'fence', fence, 'stamp', stamp, unpack(ARGV, 6))
 if stored[1] ~= owner then redis.call('HSET', record, 'cursor', '{}') end
 return 1`)
 
@@ -122,7 +122,7 @@ func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cu
 		}
 		// The next turn reads who won.
 		err = claimScript.Run(ctx, s.client, []string{s.recordKey},
-			stored.owner, uint64(stored.fence), s.layout.Owner, uint64(fence), rand.Text()).Err()
+			append([]any{stored.owner, uint64(stored.fence), s.layout.Owner, uint64(fence), rand.Text()}, s.aboutFields()...)...).Err()
 		if err != nil {
 			return connectors.Cursor{}, s.classify(err)
 		}

@@ -90,7 +90,7 @@ local stored = redis.call('HMGET', sink, 'owner', 'fence', 'shards')
 if (stored[1] or '') ~= seenOwner or (stored[2] or '0') ~= seenFence or (stored[3] or '0') ~= seenShards then return 0 end
 local held = #KEYS == 2 and redis.call('HMGET', own, 'fence', 'cursor') or {}
 if #KEYS == 2 and (held[1] or '0') ~= seenOwn then return 0 end
-redis.call('HSET', sink, 'owner', owner, 'fence', highest, 'stamp', stamp, 'cursor', '{}', 'shards', shards)
+redis.call('HSET', sink, 'owner', owner, 'fence', highest, 'stamp', stamp, 'cursor', '{}', 'shards', shards, unpack(ARGV, 10))
 if #KEYS > 2 then redis.call('DEL', unpack(KEYS, 3)) end
 if own ~= sink then redis.call('HSET', own, 'owner', owner, 'fence', fence, 'stamp', stamp, 'cursor', held[2] or '{}') end
 return 1`)
@@ -115,8 +115,11 @@ func (s *Sink) claimShare(ctx context.Context, whole record, fence connectors.Fe
 	if _, err := s.checkMode(ctx); err != nil {
 		return nil, err
 	}
-	return nil, s.classify(claimShareScript.Run(ctx, s.client, keys, whole.owner, uint64(whole.fence), cmp.Or(whole.division, "0"), uint64(own.fence),
-		s.layout.Owner, uint64(max(whole.fence, fence)), cmp.Or(s.division, "0"), uint64(fence), rand.Text()).Err())
+	arguments := []any{
+		whole.owner, uint64(whole.fence), cmp.Or(whole.division, "0"), uint64(own.fence),
+		s.layout.Owner, uint64(max(whole.fence, fence)), cmp.Or(s.division, "0"), uint64(fence), rand.Text(),
+	}
+	return nil, s.classify(claimShareScript.Run(ctx, s.client, keys, append(arguments, s.aboutFields()...)...).Err())
 }
 
 // eraseRecords removes the writer's record, and after the last shard's the sink's.

@@ -44,6 +44,8 @@ type Sink struct {
 	share    *connectors.Share
 	deciding *regexp.Regexp
 	division string
+	// purging is set in a steward's sink, which only erases.
+	purging *purge
 
 	// held is the record as this writer last read or wrote it. Only Claim and Apply use it.
 	held record

@@ -56,6 +56,9 @@ func testContract(t *testing.T, config Config) {
 				return must(Open(config, layout))
 			},
 			Plant: func(connectors.Layout) { must(planter.client.HSet(t.Context(), prefix+":99", "a", "b").Result()) },
+			Steward: func() (connectors.Steward, string) {
+				return must(OpenSteward(config.URL)), must(ParseTemplate(prefix + ":{id}")).Family()
+			},
 		}
 	}})
 }

@@ -22,6 +22,8 @@ type record struct {
 	Owner   string            `json:"owner"`
 	Fence   connectors.Fence  `json:"fence,string"`
 	Cursor  connectors.Cursor `json:"cursor"`
+	// Adopted says that one of the table's sinks has had adopt.
+	Adopted bool `json:"adopted,omitempty"`
 	// encoded is what the ledger has, or nil for no record.
 	encoded []byte
 }
@@ -99,7 +101,7 @@ func (s *Sink) Claim(ctx context.Context, fence connectors.Fence) (connectors.Cu
 		if err != nil {
 			return connectors.Cursor{}, err
 		}
-		next := record{Owner: s.layout.Owner, Fence: fence}
+		next := record{Owner: s.layout.Owner, Fence: fence, Adopted: s.layout.Adopt || exists && stored.Adopted}
 		if exists && stored.Owner == next.Owner {
 			next.Cursor = stored.Cursor
 		}

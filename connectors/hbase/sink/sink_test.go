@@ -77,6 +77,9 @@ func TestContract(t *testing.T) {
 		p := newPlace(t)
 		return connectortest.Store{
 			Open: func(layout connectors.Layout) connectors.Sink { return p.open(layout) },
+			Steward: func() (connectors.Steward, string) {
+				return Steward{hbase.Open(hbase.Config{ZooKeeper: []string{p.server.ZooKeeper}, Timeout: time.Minute})}, p.config.Table
+			},
 			Plant: func(connectors.Layout) {
 				p.server.CreateTable(t, p.config.Table, "d")
 				p.server.Put(t, p.config.Table, "theirs", testenv.HBaseCells{"d:name": "planted"})

@@ -23,6 +23,8 @@ type checkpoint struct {
 	// many, since a key's records are ordered only within a partition.
 	Partitions int               `json:"partitions"`
 	Cursor     connectors.Cursor `json:"cursor"`
+	// Adopted says that one of the topic's sinks has had adopt.
+	Adopted bool `json:"adopted,omitempty"`
 }
 
 // standing is what the brokers have of a sink.

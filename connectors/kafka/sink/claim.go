@@ -77,7 +77,7 @@ func (s *Sink) claim(ctx context.Context) error {
 	}
 	next := checkpoint{
 		Version: checkpointVersion, Owner: s.layout.Owner, Fence: s.fence,
-		TopicID: now.records.id.String(), Partitions: now.hashedPartitions(),
+		TopicID: now.records.id.String(), Partitions: now.hashedPartitions(), Adopted: now.Adopted || s.layout.Adopt,
 	}
 	if now.Owner == s.layout.Owner {
 		next.Cursor = now.Cursor

@@ -27,6 +27,7 @@ func TestContract(t *testing.T) {
 							layout.Comparable = true
 							return must(Open(config, layout))
 						},
+						Steward: func() (connectors.Steward, string) { return must(OpenSteward(config.Cluster)), config.Topic },
 						Plant: func(connectors.Layout) {
 							broker.CreateTopic(t, config.Topic, 3)
 							for partition := range int32(3) {

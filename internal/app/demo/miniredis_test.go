@@ -34,6 +34,13 @@ func TestTheRedisSinkKeepsItsContractOnMiniredis(t *testing.T) {
 						return sink
 					},
 					Plant: func(connectors.Layout) { server.HSet("item:99", "a", "b") },
+					Steward: func() (connectors.Steward, string) {
+						steward, err := redis.OpenSteward("redis://" + server.Addr())
+						if err != nil {
+							t.Fatal(err)
+						}
+						return steward, "item:*"
+					},
 				}
 			}})
 		})
