@@ -143,6 +143,12 @@ type Erasable interface {
 	Erase(ctx context.Context) error
 }
 
+// Movable is a Sink whose rows may have been brought from another place, with their cursor.
+type Movable interface {
+	// FormerFingerprint returns the Traits.Fingerprint that it would have had there, or "" if they were not.
+	FormerFingerprint(ctx context.Context) (string, error)
+}
+
 // Shareable is a keyed Sink that several writers can keep together, each its own keys.
 type Shareable interface {
 	// CanShare and Share do no I/O. After Share, which precedes any other use, the sink is that writer's part alone.

@@ -60,7 +60,7 @@ func (s *Sink) loadAt(ctx context.Context, from connectors.Cursor) (*version, er
 	if !current.cursor().Same(from) {
 		return nil, connectors.ErrCursorMoved
 	}
-	return current, s.checkSupported(current)
+	return current, s.classify(s.checkSupported(current))
 }
 
 // checkHeld fails unless this writer's claim stands in a version, which may be nil.

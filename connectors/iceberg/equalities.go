@@ -37,6 +37,10 @@ func (s *fileSet) equalitiesOf(file *dataFile) (found []ice.DataFile) {
 	return found
 }
 
+func sameEqualities(a, b *fileSet) bool {
+	return slices.EqualFunc(a.equalities, b.equalities, func(a, b entry) bool { return a.DataFile().FilePath() == b.DataFile().FilePath() })
+}
+
 // readEqualities finds the rows of a data file that each of some delete files removes, unless that is known.
 func (r *removals) readEqualities(ctx context.Context, file *dataFile, all []ice.DataFile) error {
 	byColumns := map[string][]ice.DataFile{}

@@ -29,6 +29,14 @@ type fileSet struct {
 	equalities []entry
 }
 
+func (s *fileSet) byLocation() map[string]*dataFile {
+	files := make(map[string]*dataFile, len(s.data))
+	for _, file := range s.data {
+		files[file.FilePath()] = file
+	}
+	return files
+}
+
 // manifest is a manifest with its live files.
 type manifest struct {
 	ice.ManifestFile

@@ -130,9 +130,12 @@ type readerAt func(p []byte, offset int64) (int, error)
 
 func (read readerAt) ReadAt(p []byte, offset int64) (int, error) { return read(p, offset) }
 
-func (o *objectStore) openRanged(ctx context.Context, location string, size int64) *object {
+func (o *objectStore) openRanged(ctx context.Context, location string, size int64, pace func(context.Context, int) error) *object {
 	opened := &object{}
 	opened.SectionReader = io.NewSectionReader(readerAt(func(p []byte, offset int64) (n int, err error) {
+		if err := pace(ctx, len(p)); err != nil {
+			return 0, err
+		}
 		err = o.request(ctx, location, requestPatience, func(ctx context.Context, bucket *blob.Bucket, key string) error {
 			reader, err := bucket.NewRangeReader(ctx, key, offset, int64(len(p)), o.reading())
 			if err != nil {

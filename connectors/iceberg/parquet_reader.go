@@ -21,12 +21,12 @@ const rewriteFiles = "rewrite the table's data files as plain Parquet with the e
 
 // readParquet visits a file's rows in order, each as a packed row of the given fields, valid only
 // during its visit. A field that the file lacks is NULL.
-func (s *storage) readParquet(ctx context.Context, stored ice.DataFile, fields []ice.NestedField, visit func(position uint32, packed []byte) error) error {
+func (s *storage) readParquet(ctx context.Context, stored listedFile, fields []ice.NestedField, visit func(position uint32, packed []byte) error) error {
 	return s.readSome(ctx, stored, fields, nil, visit)
 }
 
 // readSome is readParquet for the rows at some positions, or all if that is nil. It decodes no row group that has none of them.
-func (s *storage) readSome(ctx context.Context, stored ice.DataFile, fields []ice.NestedField, wanted *roaring.Bitmap, visit func(position uint32, packed []byte) error) (err error) {
+func (s *storage) readSome(ctx context.Context, stored listedFile, fields []ice.NestedField, wanted *roaring.Bitmap, visit func(position uint32, packed []byte) error) (err error) {
 	location := stored.FilePath()
 	source, err := s.openRanged(ctx, stored)
 	if err != nil {

@@ -127,7 +127,7 @@ func (r *reading) review(ctx context.Context, metadata table.Metadata) (err erro
 	}
 	r.reviewed, r.columns = now, make([][]ice.NestedField, len(r.request.Tables))
 	for i, read := range r.request.Tables {
-		if r.columns[i], err = r.fields(read, metadata.CurrentSchema()); err != nil {
+		if r.columns[i], err = findFields(r.catalog.table, read, metadata.CurrentSchema()); err != nil {
 			return err
 		}
 	}
@@ -175,6 +175,8 @@ func (r *reading) whyLost(metadata table.Metadata) string {
 	switch gone := r.files == nil && metadata.SnapshotByID(r.at.snapshot) == nil; {
 	case r.at.snapshot == 0:
 		return ""
+	case r.at.copied != wholeCopy && now.table != r.at.table:
+		return "it has moved in the middle of a copy"
 	case gone && now.table != r.at.table:
 		return "it has been made anew, or moved without the snapshot that was last read"
 	case gone:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
@@ -30,10 +29,7 @@ func (r *reading) beginCopy(metadata table.Metadata) {
 
 // copy gives the rows of the files that the position has not come past. Each file's end is a place to resume at.
 func (r *reading) copy(ctx context.Context) error {
-	// The order must be the same in a copy of the table, whose folders differ.
-	files := slices.SortedStableFunc(slices.Values(r.files.data), func(a, b *dataFile) int {
-		return cmp.Or(cmp.Compare(a.sequence, b.sequence), cmp.Compare(path.Base(a.FilePath()), path.Base(b.FilePath())))
-	})
+	files := slices.SortedFunc(slices.Values(r.files.data), func(a, b *dataFile) int { return cmp.Compare(a.FilePath(), b.FilePath()) })
 	var progress connectors.CopyProgress
 	for i, file := range files {
 		if progress.Estimate += file.Count() - file.deadRows(); i < r.at.copied {
@@ -73,14 +69,10 @@ func (r *reading) compare(ctx context.Context, before, after *fileSet) error {
 
 // giveLacking gives the rows of one set that the other lacks.
 func (r *reading) giveLacking(ctx context.Context, set, other *fileSet, weight int64) error {
-	twins := make(map[string]*dataFile, len(other.data))
-	for _, file := range other.data {
-		twins[file.FilePath()] = file
-	}
-	sameEqualities := slices.EqualFunc(set.equalities, other.equalities, func(a, b entry) bool { return a.DataFile().FilePath() == b.DataFile().FilePath() })
+	twins, alike := other.byLocation(), sameEqualities(set, other)
 	for _, file := range set.data {
 		twin := twins[file.FilePath()]
-		if twin != nil && sameEqualities && file.hasSameDeletes(twin) {
+		if twin != nil && alike && file.hasSameDeletes(twin) {
 			continue
 		}
 		here, err := r.live(ctx, set, file)

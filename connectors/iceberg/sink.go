@@ -108,7 +108,10 @@ type Sink struct {
 	desk   desk
 }
 
-var _ connectors.Sink = (*Sink)(nil)
+var (
+	_ connectors.Sink    = (*Sink)(nil)
+	_ connectors.Movable = (*Sink)(nil)
+)
 
 // Open returns a sink for the view that layout describes. It does no I/O.
 func Open(config Config, layout connectors.Layout) (*Sink, error) {
@@ -157,10 +160,14 @@ func (s *Sink) isBag() bool { return !s.layout.Keyed() }
 // view cannot fill again.
 func (s *Sink) appends() bool { return s.layout.Append && s.isBag() }
 
-// Traits implements connectors.Sink. The arrangement of files is no part of the fingerprint,
-// since a change to it leaves the stored rows as they are.
+// Traits implements connectors.Sink.
 func (s *Sink) Traits() connectors.Traits {
-	identity := fmt.Appendf(nil, "iceberg 1 %q %q %v", s.catalog.address, s.config.Table, s.layout.Key)
+	return connectors.Traits{Fingerprint: s.fingerprint(placeOf(s.catalog)), Interval: s.config.Commit}
+}
+
+// fingerprint leaves the arrangement of files out, since a change to it leaves the stored rows as they are.
+func (s *Sink) fingerprint(place string) string {
+	identity := fmt.Appendf(nil, "iceberg 1 %s %v", place, s.layout.Key)
 	for _, c := range s.columns {
 		identity = fmt.Appendf(identity, " %q %s %t", c.name, c.held, c.required)
 	}
@@ -169,7 +176,7 @@ func (s *Sink) Traits() connectors.Traits {
 		identity = fmt.Appendf(identity, " keeps %d for %d", keep.column, keep.period)
 	}
 	sum := sha256.Sum256(identity)
-	return connectors.Traits{Fingerprint: hex.EncodeToString(sum[:16]), Interval: s.config.Commit}
+	return hex.EncodeToString(sum[:16])
 }
 
 // Cursor implements connectors.Sink.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -97,8 +96,15 @@ func (s *Source) Folder() string {
 
 var errDropped = errors.New("it has been dropped; its last rows stand until it is made anew")
 
-// current returns the table's metadata, which is the same value for as long as the table is unchanged.
 func (s *Source) current(ctx context.Context) (table.Metadata, error) {
+	latest, err := s.latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return latest.metadata, nil
+}
+
+func (s *Source) latest(ctx context.Context) (*version, error) {
 	last := cmp.Or(s.last.Load(), &version{})
 	location, metadata, err := s.catalog.load(ctx, last.location)
 	switch {
@@ -110,23 +116,24 @@ func (s *Source) current(ctx context.Context) (table.Metadata, error) {
 	case location == "":
 		return nil, s.catalog.classify(connectors.Retry(errDropped))
 	case metadata == nil:
-		return last.metadata, nil
+		return last, nil
 	case metadata.Version() > 2:
 		return nil, setupError("read it with the engine that wrote it", "table %s has Iceberg format %d, and millrace reads formats 1 and 2", s.catalog.table, metadata.Version())
 	}
-	s.last.Store(&version{location: location, metadata: metadata})
-	return metadata, nil
+	last = &version{location: location, metadata: metadata}
+	s.last.Store(last)
+	return last, nil
 }
 
-// fields finds the columns of a read by name, provided that the table still has them as they were described.
-func (s *Source) fields(read connectors.TableRead, schema *ice.Schema) ([]ice.NestedField, error) {
-	now := tableOf(s.catalog.table, schema)
+// findFields finds the columns of a read by name, provided that the table still has them as they were described.
+func findFields(name TableName, read connectors.TableRead, schema *ice.Schema) ([]ice.NestedField, error) {
+	now := tableOf(name, schema)
 	fields := make([]ice.NestedField, len(read.Columns))
 	for i, column := range read.Columns {
 		was := read.Table.Columns[column]
 		at := slices.IndexFunc(now.Columns, func(c row.TableColumn) bool { return c.Name == was.Name })
 		if at < 0 || !holdsAll(was.Type, now.Columns[at].Type) {
-			return nil, setupError("start again, so that its new columns are read", "the column %s of table %s has been dropped or retyped", was.Name, s.catalog.table)
+			return nil, setupError("start again, so that its new columns are read", "the column %s of table %s has been dropped or retyped", was.Name, name)
 		}
 		fields[i] = schema.Field(at)
 	}
@@ -140,17 +147,16 @@ func holdsAll(wide, narrow row.Type) bool {
 
 // Check implements connectors.Source.
 func (s *Source) Check(ctx context.Context, _ []connectors.TableRead, _ *time.Location) ([]string, error) {
-	_, _, err := s.currentFiles(ctx)
+	_, err := s.currentRows(ctx)
 	return nil, err
 }
 
-func (s *Source) currentFiles(ctx context.Context) (table.Metadata, *fileSet, error) {
+func (s *Source) currentRows(ctx context.Context) (Rows, error) {
 	metadata, err := s.current(ctx)
 	if err != nil {
-		return nil, nil, err
+		return Rows{}, err
 	}
-	files, err := s.catalog.storage.readFileSet(ctx, metadata.CurrentSnapshot(), nil)
-	return metadata, files, s.catalog.classify(err)
+	return readRows(ctx, s.catalog, metadata)
 }
 
 // Scan implements connectors.Versioned.
@@ -164,28 +170,11 @@ func (s *Source) ScanAsStored(ctx context.Context, read connectors.TableRead, yi
 }
 
 func (s *Source) scan(ctx context.Context, read connectors.TableRead, anyFloat bool, yield func(packed []byte) error) error {
-	metadata, files, err := s.currentFiles(ctx)
+	rows, err := s.currentRows(ctx)
 	if err != nil {
 		return err
 	}
-	fields, err := s.fields(read, metadata.CurrentSchema())
-	if err != nil {
-		return err
-	}
-	removed := newRemovals(metadata)
-	for _, file := range files.data {
-		live, err := removed.live(ctx, files, file)
-		if err == nil {
-			err = file.readDecoded(ctx, fields, anyFloat, live, func(_ uint32, packed []byte) error { return yield(packed) })
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			err = fmt.Errorf("a snapshot has expired, or lost a file, while it was being read: %w", err)
-		}
-		if err != nil {
-			return s.catalog.classify(err)
-		}
-	}
-	return nil
+	return rows.scan(ctx, read, anyFloat, yield)
 }
 
 // Head implements connectors.Source.

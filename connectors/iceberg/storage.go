@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	ice "github.com/apache/iceberg-go"
 	iceio "github.com/apache/iceberg-go/io"
+	"golang.org/x/time/rate"
 )
 
 // storage reaches files by their locations, on this machine or in S3. Any goroutine may use it.
@@ -18,14 +18,23 @@ type storage struct {
 	objects objectStore
 	// readsEqualities lets a snapshot have equality deletes, which a writer's index could not follow.
 	readsEqualities bool
+	// limiter, unless nil, bounds the bytes that are read.
+	limiter *rate.Limiter
 }
 
 // open is for a file that is read from start to end.
 func (s *storage) open(ctx context.Context, location string) (iceio.File, error) {
 	if !isObject(location) {
-		return openLocal(location)
+		file, err := openLocal(location)
+		if err == nil && s.limiter != nil {
+			file = pacedFile{file, func(bytes int) error { return s.pace(ctx, bytes) }}
+		}
+		return file, err
 	}
 	content, err := s.objects.readWhole(ctx, location)
+	if err == nil {
+		err = s.pace(ctx, len(content))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,10 +71,16 @@ type rangedFile interface {
 	io.Closer
 }
 
+// listedFile is what a manifest says of a file.
+type listedFile interface {
+	FilePath() string
+	FileSizeBytes() int64
+}
+
 // openRanged is for a file of which only parts may be read.
-func (s *storage) openRanged(ctx context.Context, file ice.DataFile) (rangedFile, error) {
+func (s *storage) openRanged(ctx context.Context, file listedFile) (rangedFile, error) {
 	if isObject(file.FilePath()) && file.FileSizeBytes() > rangeBytes {
-		return s.objects.openRanged(ctx, file.FilePath(), file.FileSizeBytes()), nil
+		return s.objects.openRanged(ctx, file.FilePath(), file.FileSizeBytes(), s.pace), nil
 	}
 	return s.open(ctx, file.FilePath())
 }

@@ -56,7 +56,7 @@ func tableOf(name TableName, schema *ice.Schema) row.Table {
 	if len(t.Key) != len(schema.IdentifierFieldIDs) {
 		t.Key = nil
 	} else if t.Key != nil {
-		t.Uniques = [][]int{t.Key}
+		t.Uniques, t.Unenforced = [][]int{t.Key}, true
 	}
 	return t
 }

@@ -50,6 +50,9 @@ func planQuery(ctx context.Context, t *topology.Topology, text string, follow bo
 	job := &Job{Topology: &named, sources: map[string]connectors.Source{}, lookups: map[string]connectors.Lookup{}}
 	schemas, err := job.openSources(ctx, &problems)
 	if err = errors.Join(err, problems.Err()); err == nil {
+		if len(views) == 0 {
+			forgetUnenforcedKeys(schemas)
+		}
 		job.Planned, problems = planner.Query(t, schemas, sql)
 		if len(problems) == 0 && len(job.Planned.Sinks) == 0 {
 			problems.Add(sql.Pos, "a table is named only inside a /*! */ comment; write it outside")
@@ -60,6 +63,17 @@ func planQuery(ctx context.Context, t *topology.Topology, text string, follow bo
 		return nil, errors.Join(err, job.Close())
 	}
 	return job, nil
+}
+
+// forgetUnenforcedKeys lets a query find the rows that repeat such a key, at which a view would stop.
+func forgetUnenforcedKeys(schemas map[string]planner.Schema) {
+	for _, schema := range schemas {
+		for i := range schema.Tables {
+			if table := &schema.Tables[i]; table.Unenforced {
+				table.Key, table.Uniques, table.Unenforced = nil, nil, false
+			}
+		}
+	}
 }
 
 // leaveNoTrace keeps a query from being taken for the topology, which may be running: MySQL

@@ -80,6 +80,10 @@ func (e *Engine) Adopt(tables ...int) error {
 			if err := e.swap(t); err != nil {
 				return err
 			}
+		} else if !t.held.Whole {
+			if err := t.checkCopy(); err != nil {
+				return err
+			}
 		}
 		t.held = t.plan.Holding()
 	}

@@ -221,6 +221,9 @@ func (e *Engine) Upsert(table int, packed []byte, weight int64) (changed bool, e
 // Step applies the staged changes and emits their effect. Changes to one row are merged first.
 func (e *Engine) Step() error {
 	for _, t := range e.tables {
+		if err := t.checkStaged(); err != nil {
+			return err
+		}
 		if err := t.flush(true); err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ type Table struct {
 	// Key lists the columns that identify a row: the primary key, or else a unique index
 	// without nullable columns. It is empty where rows may repeat.
 	Key []int
+	// Unenforced says that the source only declares Key, so that it must be checked.
+	Unenforced bool
 	// Uniques lists the columns of every unique index, Key included.
 	Uniques [][]int
 	// Cascades lists the foreign keys through which a change to another row can delete or alter

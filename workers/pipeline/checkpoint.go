@@ -60,6 +60,8 @@ type sourceMark struct {
 type outboxMark struct {
 	Plan  string `json:"plan"`
 	Shape string `json:"shape"`
+	// Moved is the plan of the place to which the sink has been moved. Its cursors go on with Plan.
+	Moved string `json:"moved,omitempty"`
 	// Floor is the epoch after which the outbox has everything.
 	Floor uint64 `json:"floor"`
 	// Since is the first epoch of this plan and this state. A sink that is before it needs a resync.
@@ -111,6 +113,9 @@ func (t *Task) restore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, box := range t.boxes {
+		t.followMove(ctx, box, stored.Outboxes[box.Name])
+	}
 	rewound, err := t.rewinds(ctx, stored, held)
 	if err != nil {
 		return err
@@ -134,6 +139,7 @@ func (t *Task) restore(ctx context.Context) error {
 		} else if box.View.Forgets {
 			box.rewind(stored)
 		}
+		box.next.Moved = box.moved
 		delete(stored.Outboxes, box.Name)
 		if err := box.restore(stored.Epoch); err != nil {
 			return err

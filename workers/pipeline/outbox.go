@@ -27,6 +27,8 @@ import (
 // key once, with its final row, or at weight -1 with none.
 type outbox struct {
 	Sink
+	// moved is outboxMark's.
+	moved string
 	// plan is the fingerprint of what the sink holds, and shape that of the records' form alone.
 	plan, shape string
 	traits      connectors.Traits
@@ -130,7 +132,7 @@ const (
 func newOutbox(sink Sink, store *state.Store, feeds []*feed) *outbox {
 	traits, layout := sink.Sink.Traits(), sink.Layout
 	box := &outbox{
-		Sink: sink, traits: traits, plan: plan.Fingerprint(sink.View.ID, layout.Key, traits.Fingerprint),
+		Sink: sink, traits: traits, plan: sink.planAt(traits.Fingerprint),
 		queue: store.Queue(sink.Name), open: store.Scratch(), page: []byte{pageValue}, feeds: feeds,
 		report: status.Sink{Name: sink.Name, Condition: status.Condition{State: status.Starting}, FreshnessSeconds: sink.Freshness.Seconds(), Exchange: sink.Exchange},
 	}
