@@ -23,6 +23,7 @@ import (
 	"millrace/catalog/icebergrest"
 	"millrace/catalog/registry"
 	"millrace/catalog/store"
+	"millrace/catalog/trials"
 	"millrace/client"
 	"millrace/topology"
 )
@@ -50,6 +51,8 @@ type Options struct {
 	Settings
 	DB      *store.DB
 	Servers Servers
+	// Comparer is nil for a catalog that makes no comparisons itself.
+	Comparer trials.Comparer
 	// Token, unless empty, is an admin's.
 	Token string
 	Log   *slog.Logger
@@ -84,6 +87,7 @@ func New(options Options) *Catalog {
 	}
 	services.Aliases = &aliases.Service{DB: db, Registry: services.Registry, Discovery: services.Discovery, Now: options.Now}
 	addRules(&services, options)
+	services.Trials = &trials.Service{DB: db, Registry: services.Registry, Health: services.Health, Comparer: options.Comparer, Now: options.Now}
 	c.API = api.New(services)
 	c.console, c.iceberg = console.New(c.API), icebergrest.New(warehouses{c})
 	return c
@@ -129,6 +133,8 @@ func (c *Catalog) Run(ctx context.Context) {
 		repeat("discover datasets", time.Second, c.Discovery.Due)
 	}
 	repeat("patrol", time.Second, c.Rules.Due)
+	repeat("watch canaries", time.Second, c.Trials.Watch)
+	repeat("drop old comparisons", time.Hour, c.Trials.Prune)
 	repeat("drop old alerts", time.Hour, c.Alerts.Prune)
 	repeat("drop old workers", time.Hour, c.Health.PruneWorkers)
 	repeat("send lineage", 5*time.Second, c.lineageSender())

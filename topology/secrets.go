@@ -56,13 +56,17 @@ var secretFields = [][]string{
 	{"connections", "*", "token"}, {"connections", "*", "credential"}, {"connections", "*", "secret_key"}, {"connections", "*", "session_token"},
 }
 
+func spellsSecret(path []string, text string) bool {
+	isSecret := slices.ContainsFunc(secretFields, func(pattern []string) bool {
+		return slices.EqualFunc(pattern, path, func(want, name string) bool { return want == "*" || want == name })
+	})
+	return isSecret && !onlyReferences(text) || path[0] != "views" && path[0] != "tests" && holdsPassword(text)
+}
+
 // Secrets reports each one that the file spells out.
 func (doc *Document) Secrets() (problems Problems) {
 	doc.root.walk(nil, func(path []string, leaf *tree) {
-		isSecret := slices.ContainsFunc(secretFields, func(pattern []string) bool {
-			return slices.EqualFunc(pattern, path, func(want, name string) bool { return want == "*" || want == name })
-		})
-		if isSecret && !onlyReferences(leaf.text) || path[0] != "views" && path[0] != "tests" && holdsPassword(leaf.text) {
+		if spellsSecret(path, leaf.text) {
 			problems.Add(leaf.at, "the catalog stores no secret; write ${NAME} or ${file:/path} in its place, with no default, and set that where the catalog and the workers run")
 		}
 	})

@@ -59,8 +59,9 @@ type incident struct {
 	since, clearSince time.Time
 }
 
+// openIncidents leaves out those that were announced.
 func openIncidents(tx store.Session, topology string) ([]incident, error) {
-	return store.List(tx, "SELECT id, name, part, since, clear_since FROM alerts WHERE topology = ? AND resolved_at = 0", store.Args{topology},
+	return store.List(tx, "SELECT id, name, part, since, clear_since FROM alerts WHERE topology = ? AND resolved_at = 0 AND name <> ?", store.Args{topology, status.CanaryFailed},
 		func(i *incident) []any {
 			return []any{&i.id, &i.name, &i.part, store.Time(&i.since), store.Time(&i.clearSince)}
 		})

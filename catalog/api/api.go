@@ -25,6 +25,7 @@ import (
 	"millrace/catalog/resources"
 	"millrace/catalog/rules"
 	"millrace/catalog/store"
+	"millrace/catalog/trials"
 	"millrace/client"
 	"millrace/internal/web"
 )
@@ -41,6 +42,7 @@ type Services struct {
 	Resources *resources.Service
 	Rules     *rules.Service
 	Findings  *findings.Service
+	Trials    *trials.Service
 	Log       *slog.Logger
 }
 
@@ -135,6 +137,7 @@ func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
 	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(), a.governanceRoutes(),
 		a.aliasRoutes(),
+		a.trialRoutes(),
 		a.reportRoutes(),
 	)
 	mux := http.NewServeMux()

@@ -58,6 +58,12 @@ var routes = map[string]func(*visit) error{
 	"GET /console/register":                     (*visit).registrationForm,
 	"POST /console/register":                    (*visit).register,
 
+	"GET /console/comparisons":      (*visit).comparisons,
+	"GET /console/comparisons/{id}": (*visit).comparison,
+	"GET /console/compare":          (*visit).comparisonForm,
+	"POST /console/compare":         (*visit).compare,
+	"POST /console/canaries":        (*visit).applyCanary,
+
 	"GET /console/policies":                 (*visit).policies,
 	"GET /console/policies/{name}/{policy}": (*visit).policy,
 

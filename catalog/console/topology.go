@@ -174,6 +174,9 @@ func (v *visit) versions() error {
 			return err
 		}
 	}
+	if err := v.addTrials(data, topology.Name); err != nil {
+		return err
+	}
 	return v.show("versions", topology.Name+": definition", data)
 }
 

@@ -37,6 +37,8 @@ type Service struct {
 	Planner Planner
 	// Lookup gives the variables of the catalog's process.
 	Lookup func(string) (string, bool)
+	// last is nil but in a copy that Within has made.
+	last func(store.Session, client.Plan) error
 }
 
 var kinds = []string{client.KindConnection, client.KindTopology, client.KindPolicy}

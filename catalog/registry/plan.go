@@ -114,6 +114,11 @@ func (s *Service) carryOut(ctx context.Context, actor access.Actor, p proposal, 
 		if broken, err := tx.Scan("SELECT 1 FROM uses u WHERE NOT EXISTS (SELECT 1 FROM definitions WHERE kind = ? AND name = u.connection) LIMIT 1", store.Args{client.KindConnection}, new(int)); err != nil || broken {
 			return cmp.Or[error](err, errOvertaken)
 		}
+		if s.last != nil {
+			if err := s.last(tx, plan); err != nil {
+				return err
+			}
+		}
 		return tx.Exec("UPDATE catalog SET revision = revision + 1")
 	})
 	plan.Applied = err == nil

@@ -114,22 +114,11 @@ func newApply() *cobra.Command {
 		Long: "Each gets a new version if it has changed. Workers that run the catalog's topologies take the change up\nwithin seconds. The file may have no secret and no relative path.",
 		Args: cobra.ExactArgs(1),
 	}, func(ctx context.Context, catalog client.Catalog, args []string) (change, error) {
-		source, err := topology.ReadSource(args[0])
-		if err != nil {
-			return nil, app.Mistake(err)
-		}
-		doc, err := topology.ReadDocument(source.File, source.Content)
-		if err == nil {
-			// A password is not even sent.
-			err = doc.Secrets().Err()
-		}
-		if err != nil {
-			return nil, err
-		}
-		return applying(ctx, catalog, args[0], doc.Text()), nil
+		text, err := readStorable(args[0])
+		return applying(ctx, catalog, args[0], text), err
 	})
 	cmd.ValidArgsFunction = completeFiles
-	return cmd
+	return withCanary(cmd)
 }
 
 const definitionHelp = "NAME is a topology's, or connection/NAME, or policy/TOPOLOGY.POLICY."

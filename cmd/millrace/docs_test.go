@@ -150,6 +150,7 @@ var routes = []struct{ pattern, answer string }{
 	{"GET /v1/status", "what `millrace status --json` prints"},
 	{"POST /v1/topologies/{topology}/wait", "`{}`, once the sinks hold all that the sources had when it was asked; `?sink=NAME` chooses one"},
 	{"POST /v1/topologies/{topology}/verify", "what `millrace verify --json` prints, with 200 even if keys differ; `?sink=NAME` chooses one, and `?repair=true` mends what differs"},
+	{"GET /v1/topologies/{topology}/file", "what decides the results of a topology that runs from a file, without its secrets, for `millrace compare`"},
 	{"POST /v1/topologies/{topology}/pause", "what `millrace pause --json` prints; `?sink=NAME` chooses one, here and in the next three"},
 	{"POST /v1/topologies/{topology}/resume", "what `millrace resume --json` prints; it takes `?allow_deletes=true`"},
 	{"POST /v1/topologies/{topology}/resync", "what `millrace resync --json` prints; it takes `?dry_run=true`"},

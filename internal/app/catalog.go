@@ -42,7 +42,7 @@ func OpenCatalog(ctx context.Context, options CatalogOptions) (*Catalog, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Catalog{catalog.New(catalog.Options{Settings: options.Settings, DB: db, Servers: servers{}, Token: options.Token, Log: options.Log}), db}, nil
+	return &Catalog{catalog.New(catalog.Options{Settings: options.Settings, DB: db, Servers: servers{}, Comparer: compareInCatalog, Token: options.Token, Log: options.Log}), db}, nil
 }
 
 func openDatabase(ctx context.Context, options CatalogOptions) (*store.DB, error) {

@@ -43,6 +43,8 @@ type Resources struct {
 	// crew is nil, and task empty, outside a fleet.
 	crew *crew
 	task string
+	// traceless says that its reading must not be taken for the topology's own.
+	traceless bool
 }
 
 // Prepare reads a file and its sources' schemas. It reports every mistake that it can find at once.
@@ -50,6 +52,9 @@ func Prepare(ctx context.Context, source topology.Source, resources Resources) (
 	t, problems, err := read(source)
 	if err != nil {
 		return nil, err
+	}
+	for i := 0; resources.traceless && i < len(t.Connections); i++ {
+		leaveNoTrace(&t.Connections[i], false)
 	}
 	job := &Job{Topology: t, resources: resources, sources: map[string]connectors.Source{}, lookups: map[string]connectors.Lookup{}}
 	schemas, unreachable := job.openSources(ctx, &problems)

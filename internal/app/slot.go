@@ -229,7 +229,7 @@ func (r *Runner) reportOf(s *slot) status.Report {
 	if failed := s.failure.Load(); failed != nil && report.State != status.Stopped {
 		report.State, report.Error, report.Kind = status.Stopped, failed.Error(), connectors.FailureOf(failed.error)
 	}
-	report.Owner, report.Process = s.owner, r.vitals.Read()
+	report.Owner, report.Version, report.Process = s.owner, s.duty.Version, r.vitals.Read()
 	return report
 }
 

@@ -24,10 +24,12 @@ const (
 	TaskWithoutWorker        = "TaskWithoutWorker"
 	// ThresholdCrossed is a report's own alert.
 	ThresholdCrossed = "ThresholdCrossed"
+	// CanaryFailed is an event, of which the catalog tells.
+	CanaryFailed = "CanaryFailed"
 )
 
 // EveryAlert lists them all.
-var EveryAlert = append(slices.Clone(AlertNames), ThresholdCrossed)
+var EveryAlert = append(slices.Clone(AlertNames), ThresholdCrossed, CanaryFailed)
 
 // AlertNames lists those that tell of ill health.
 var AlertNames = []string{

@@ -31,8 +31,10 @@ const (
 type Report struct {
 	Topology string `json:"topology"`
 	Owner    string `json:"owner,omitempty"`
-	State    State  `json:"state"`
-	Error    string `json:"error,omitempty"`
+	// Version is 0 unless it runs as it is applied in a catalog.
+	Version int    `json:"version,omitempty"`
+	State   State  `json:"state"`
+	Error   string `json:"error,omitempty"`
 	// Kind is Error's, if it is known.
 	Kind        string       `json:"error_kind,omitempty"`
 	Epoch       uint64       `json:"epoch"`

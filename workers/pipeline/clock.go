@@ -5,9 +5,17 @@ import (
 	"time"
 )
 
+// now is NOW().
+func (t *Task) now() time.Time {
+	if t.config.Now != nil {
+		return t.config.Now()
+	}
+	return time.Now()
+}
+
 // goLive computes what is derived from the copied tables. After a restart it only moves the clock.
 func (t *Task) goLive() error {
-	if err := t.engine.Tick(time.Now()); err != nil {
+	if err := t.engine.Tick(t.now()); err != nil {
 		return err
 	}
 	if err := t.engine.Build(); err != nil {
@@ -32,7 +40,7 @@ func (t *Task) tick() error {
 	if !t.epochs.live {
 		return nil
 	}
-	now := time.Now()
+	now := t.now()
 	if err := t.engine.Tick(now); err != nil {
 		return err
 	}

@@ -50,7 +50,9 @@ type Config struct {
 	ReplayOnly bool
 	// Temporary says that the state, and so the dead list, is removed after the run.
 	Temporary bool
-	Log       *slog.Logger
+	// Now, unless nil, is the clock that views read. It must not go back.
+	Now func() time.Time
+	Log *slog.Logger
 
 	// The rest is for a fleet.
 

@@ -110,6 +110,7 @@ func TestValuesAreComparedByMeaning(t *testing.T) {
 		datetime 2024-01-31T08:00:00 = text 2024-01-31T09:00:00+01:00
 		datetime(6) 2024-01-31T08:00:00.000001 ≠ timestamp 2024-01-31T08:00:00
 		time 08:30:00 = time(3) 08:30:00.000
+		time -00:00:01 = bigint -1000000
 		time 08:30:10 ≠ text 08:30:01
 		json {"a":1} = text {"a":1}
 		json "1" ≠ json 1

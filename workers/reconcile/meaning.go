@@ -87,6 +87,9 @@ func (s *speller) spell(field []byte) []byte {
 		var packed [16]byte
 		s.text = s.appendClock(s.text, &anyMoment, row.AppendInt(packed[:0], int64(at)))
 		return s.text
+	case own == asDuration && s.meaning == asExact:
+		// An Iceberg sink stores a TIME as its microseconds.
+		s.text = strconv.AppendInt(s.text, row.Int64(field), 10)
 	case own == asDuration:
 		s.text = trimFraction(row.AppendText(s.text, &anyDuration, field, s.zone))
 		return s.text

@@ -59,6 +59,8 @@ type Backend interface {
 	// Verify with repair also mends what differs.
 	Verify(ctx context.Context, target Target, repair bool) ([]Verdict, error)
 	Threads(ctx context.Context, target Target, change index.LimitsChange) ([]IndexLimits, error)
+	// TopologyFile gives a topology that runs from a file, without its secrets.
+	TopologyFile(ctx context.Context, topology string) (client.TopologyFile, error)
 	Gateway() *gateway.Gateway
 	// Catalog is nil unless the process embeds one.
 	Catalog() *catalog.Catalog

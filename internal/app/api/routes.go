@@ -46,6 +46,9 @@ func (p worker) routes() http.Handler {
 		verdicts, err := p.Verify(r.Context(), target, r.URL.Query().Get("repair") == "true")
 		return Verdicts{verdicts}, err
 	})
+	handle("GET /v1/topologies/{topology}/file", func(r *http.Request, target Target) (any, error) {
+		return p.TopologyFile(r.Context(), target.Topology)
+	})
 	handle("POST /v1/topologies/{topology}/pause", func(r *http.Request, target Target) (any, error) { return p.Pause(r.Context(), target) })
 	handle("POST /v1/topologies/{topology}/resume", withFlag("allow_deletes", p.Resume))
 	handle("POST /v1/topologies/{topology}/resync", withFlag("dry_run", p.Resync))
