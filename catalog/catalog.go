@@ -21,6 +21,7 @@ import (
 	"millrace/catalog/discover"
 	"millrace/catalog/health"
 	"millrace/catalog/icebergrest"
+	"millrace/catalog/merge"
 	"millrace/catalog/registry"
 	"millrace/catalog/store"
 	"millrace/catalog/trials"
@@ -88,6 +89,7 @@ func New(options Options) *Catalog {
 	services.Aliases = &aliases.Service{DB: db, Registry: services.Registry, Discovery: services.Discovery, Now: options.Now}
 	addRules(&services, options)
 	services.Trials = &trials.Service{DB: db, Registry: services.Registry, Health: services.Health, Comparer: options.Comparer, Now: options.Now}
+	services.Merges = &merge.Service{DB: db, Registry: services.Registry, Access: services.Access}
 	c.API = api.New(services)
 	c.console, c.iceberg = console.New(c.API), icebergrest.New(warehouses{c})
 	return c

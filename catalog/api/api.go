@@ -20,6 +20,7 @@ import (
 	"millrace/catalog/discover"
 	"millrace/catalog/findings"
 	"millrace/catalog/health"
+	"millrace/catalog/merge"
 	"millrace/catalog/promapi"
 	"millrace/catalog/registry"
 	"millrace/catalog/resources"
@@ -39,6 +40,7 @@ type Services struct {
 	Health    *health.Service
 	Alerts    *alert.Service
 	Aliases   *aliases.Service
+	Merges    *merge.Service
 	Resources *resources.Service
 	Rules     *rules.Service
 	Findings  *findings.Service
@@ -136,7 +138,7 @@ func remove(path, summary string, do func(*call) error) route {
 func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
 	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(), a.governanceRoutes(),
-		a.aliasRoutes(),
+		a.aliasRoutes(), a.mergeRoutes(),
 		a.trialRoutes(),
 		a.reportRoutes(),
 	)

@@ -48,6 +48,8 @@ var routes = map[string]func(*visit) error{
 	"GET /console/datasets/{name}/readers": (*visit).readers,
 
 	"GET /console/aliases":                (*visit).aliases,
+	"GET /console/merge":                  (*visit).merge,
+	"POST /console/merge":                 (*visit).merge,
 	"GET /console/datasets/{name}/names":  (*visit).names,
 	"POST /console/datasets/{name}/names": (*visit).changeAlias,
 

@@ -144,7 +144,7 @@ func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
 			return err
 		}
 	}
-	err := tx.Exec("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", v.Kind, v.Name, v.Version, v.Owner, v.Text, store.JSON(v.needs), v.Removed, v.Author, store.Millis(v.At), v.Note)
+	err := insert(tx, v, v.Version)
 	if err != nil {
 		return err
 	}
@@ -170,6 +170,10 @@ func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
 		return err
 	}
 	return s.Health.Applied(tx, v.Name, v.Owner, current, c.placement.Shards, flow)
+}
+
+func insert(tx store.Session, v version, number int) error {
+	return tx.Exec("INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", v.Kind, v.Name, number, v.Owner, v.Text, store.JSON(v.needs), v.Removed, v.Author, store.Millis(v.At), v.Note)
 }
 
 func (s *Service) register(tx store.Session, v version) error {

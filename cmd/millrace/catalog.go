@@ -23,7 +23,7 @@ import (
 func newCatalog() *cobra.Command {
 	return group("catalog", "Serve a catalog, look things up in one, and say who may use it",
 		newServe(), newConnections(), newDiscover(), newSearch(), newShow(), newSample(), newAnnotate(), newLineage(), newImpact(),
-		newTopologies(), newWorkers(), newHistory(), newComparisons(), newCanaries(), newGet(), newRemove(), newForget(), newTeam(), newToken(), newGrant(), newAudit())
+		newTopologies(), newWorkers(), newHistory(), newComparisons(), newCanaries(), newGet(), newRemove(), newForget(), newTeam(), newToken(), newGrant(), newAudit(), newMerge())
 }
 
 // bindSettings adds the flags of a command that may serve a catalog.
