@@ -17,6 +17,7 @@ import (
 	"millrace/catalog/aliases"
 	"millrace/catalog/api"
 	"millrace/catalog/console"
+	"millrace/catalog/copies"
 	"millrace/catalog/datasets"
 	"millrace/catalog/discover"
 	"millrace/catalog/health"
@@ -86,6 +87,7 @@ func New(options Options) *Catalog {
 	services.Discovery = &discover.Service{
 		DB: db, Datasets: services.Datasets, Servers: options.Servers, Lookup: options.Lookup, Every: cmp.Or(options.DiscoverEvery, discover.DefaultEvery), Log: options.Log,
 	}
+	services.Copies = &copies.Service{DB: db, Now: options.Now}
 	services.Aliases = &aliases.Service{DB: db, Registry: services.Registry, Discovery: services.Discovery, Now: options.Now}
 	addRules(&services, options)
 	services.Trials = &trials.Service{DB: db, Registry: services.Registry, Health: services.Health, Comparer: options.Comparer, Now: options.Now}

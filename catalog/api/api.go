@@ -16,6 +16,7 @@ import (
 	"millrace/catalog/access"
 	"millrace/catalog/alert"
 	"millrace/catalog/aliases"
+	"millrace/catalog/copies"
 	"millrace/catalog/datasets"
 	"millrace/catalog/discover"
 	"millrace/catalog/findings"
@@ -39,6 +40,7 @@ type Services struct {
 	Datasets  *datasets.Service
 	Health    *health.Service
 	Alerts    *alert.Service
+	Copies    *copies.Service
 	Aliases   *aliases.Service
 	Merges    *merge.Service
 	Resources *resources.Service
@@ -138,7 +140,7 @@ func remove(path, summary string, do func(*call) error) route {
 func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
 	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(), a.governanceRoutes(),
-		a.aliasRoutes(), a.mergeRoutes(),
+		a.aliasRoutes(), a.copyRoutes(), a.mergeRoutes(),
 		a.trialRoutes(),
 		a.reportRoutes(),
 	)

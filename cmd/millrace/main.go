@@ -95,7 +95,7 @@ running; 2 a wrong file, flag or server setting; 3 differences found, or unhealt
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newDemo(), newInit(), newCheck(), newPlan(), newTest(), newSchema(), newRun(), newStatus(), newWait(), newVerify(),
-		newDead(), newWorker(), newThreads(), newCreate(), newDrop(), newLoad(), newQuery(), newReport(), newExport(), newVersion(),
+		newDead(), newWorker(), newThreads(), newCreate(), newDrop(), newLoad(), newQuery(), newCopy(), newReport(), newExport(), newVersion(),
 		newCatalog(), newApply(), newRollback(), newPromote(), newDiagnose(), newAlerts(), newPause(), newResume(), newResync(), newRemoval(),
 		newAlias(), newRename(), newCompare(),
 	)

@@ -219,7 +219,7 @@ func TestCopyIsVerifiedOnlyWhereItHasChanged(t *testing.T) {
 	counts := func() (rows [2]int) {
 		must(t, c.Verify(t.Context(), func(source, copied Rows) (bool, error) {
 			for i, side := range []Rows{source, copied} {
-				must(t, side.Scan(t.Context(), connectors.TableRead{Table: side.Table(), Columns: []int{0}}, func([]byte) error { rows[i]++; return nil }))
+				must(t, side.ScanAsStored(t.Context(), connectors.TableRead{Table: side.Table(), Columns: []int{0}}, func([]byte) error { rows[i]++; return nil }))
 			}
 			return true, nil
 		}))

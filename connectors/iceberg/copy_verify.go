@@ -41,8 +41,8 @@ func asExpired(err error) error {
 // Table describes them.
 func (r Rows) Table() row.Table { return tableOf(r.catalog.table, r.metadata.CurrentSchema()) }
 
-// Scan is as Source.ScanAsStored.
-func (r Rows) Scan(ctx context.Context, read connectors.TableRead, yield func(packed []byte) error) error {
+// ScanAsStored is as a Source's.
+func (r Rows) ScanAsStored(ctx context.Context, read connectors.TableRead, yield func(packed []byte) error) error {
 	return r.scan(ctx, read, true, yield)
 }
 

@@ -14,9 +14,8 @@ import (
 	"millrace/workers/reconcile"
 )
 
-// CompareLakeTables compares the current snapshots of two Iceberg tables, in bounded memory. If they differ they are read
-// again, in case a commit was on its way. Only the verdict client.Match says that all was compared, and is alike.
-func CompareLakeTables(ctx context.Context, a, b *iceberg.Source) (outcome client.Compared, err error) {
+// compareLakeRows compares a table with its copy, in bounded memory. Neither changes meanwhile.
+func compareLakeRows(ctx context.Context, source, copied iceberg.Rows) (outcome client.Compared, err error) {
 	folder, err := newWorkFolder()
 	if err != nil {
 		return outcome, err
@@ -26,11 +25,17 @@ func CompareLakeTables(ctx context.Context, a, b *iceberg.Source) (outcome clien
 	if err != nil {
 		return outcome, err
 	}
-	outcome, err = reconcile.Compare(ctx, reconcile.Comparison{A: lakeSide("the first table", a), B: lakeSide("the second table", b)}, store.Scratch())
+	outcome, err = reconcile.Compare(ctx, reconcile.Comparison{A: lakeSide("the table", source), B: lakeSide("the copy", copied), Level: func() bool { return true }}, store.Scratch())
 	return outcome, errors.Join(err, store.Close())
 }
 
-func lakeSide(name string, source *iceberg.Source) reconcile.Side {
+// lakeRows is an Iceberg table as it is now, or as it was at one snapshot.
+type lakeRows interface {
+	Table() row.Table
+	ScanAsStored(ctx context.Context, read connectors.TableRead, yield func(packed []byte) error) error
+}
+
+func lakeSide(name string, source lakeRows) reconcile.Side {
 	return tableSide(name, source.Table(), func(ctx context.Context, read connectors.TableRead, yield func([]byte, int64) error) error {
 		return source.ScanAsStored(ctx, read, func(packed []byte) error { return yield(packed, 1) })
 	})
