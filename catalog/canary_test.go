@@ -1,3 +1,5 @@
+//go:build servers
+
 package catalog_test
 
 import (
@@ -5,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,24 +28,19 @@ func slotsAbove(id int) string {
 	return fmt.Sprintf("version: 1\nname: slots\nowner: ads\nviews: {v: SELECT id FROM db.slots WHERE id > %d}\nsinks: {out: {from: v, to: cache, key: 's:{id}'}}\n", id)
 }
 
-func newAviary(t *testing.T) aviary {
-	a := aviary{Catalog: catalogtest.New(t, catalogtest.Options{}), t: t}
+func newAviary(t *testing.T) aviary { return aviaryIn(t, catalogtest.New(t, catalogtest.Options{})) }
+
+func aviaryIn(t *testing.T, c *catalogtest.Catalog) aviary {
+	a := aviary{Catalog: c, t: t}
 	a.editor = a.As(a.Member("ads", client.Editor))
 	a.Servers.Set("db", catalogtest.Table("slots", "id"))
 	a.MustApply("version: 1\nconnections: {db: {type: mysql, url: 'mysql://cdc@db/ads'}, cache: {type: redis, url: 'redis://cache'}}")
 	for _, connection := range []string{"db", "cache"} {
 		_, err := a.Grant(t.Context(), connection, client.Grant{Team: "ads", Access: client.Write})
-		a.check(err)
+		check(a.t, err)
 	}
 	a.MustApply(slotsAbove(1))
 	return a
-}
-
-func (a aviary) check(err error) {
-	a.t.Helper()
-	if err != nil {
-		a.t.Fatal(err)
-	}
 }
 
 func comparisonOf(version int, text, verdict string) client.Comparison {
@@ -55,7 +53,7 @@ func comparisonOf(version int, text, verdict string) client.Comparison {
 func (a aviary) apply(compared client.Comparison, text string) (client.CanaryPlan, error) {
 	a.t.Helper()
 	recorded, err := a.editor.RecordComparison(a.t.Context(), compared)
-	a.check(err)
+	check(a.t, err)
 	return a.editor.ApplyCanary(a.t.Context(), client.CanaryRequest{Application: client.Application{Text: text}, Comparison: recorded.ID, WatchSeconds: 60})
 }
 
@@ -64,7 +62,7 @@ func (a aviary) live(seconds int, reports ...status.Report) {
 	a.t.Helper()
 	for range seconds / 3 {
 		a.Pass(3*time.Second, reports...)
-		a.check(a.Service.Trials.Watch(a.t.Context()))
+		check(a.t, a.Service.Trials.Watch(a.t.Context()))
 	}
 }
 
@@ -108,7 +106,7 @@ func TestProbation(t *testing.T) {
 				beat.Worker.StartedAt = beat.Worker.StartedAt.Add(time.Duration(i+1) * time.Second)
 				a.Skip(time.Second)
 				_, err := a.Report(a.t.Context(), beat)
-				a.check(err)
+				check(a.t, err)
 			}
 			a.live(3)
 		}, "fell_back 3 crashed 3 times"},
@@ -127,12 +125,12 @@ func TestProbation(t *testing.T) {
 			a := newAviary(t)
 			a.live(3, slotsReport(1, c.before))
 			answer, err := a.apply(comparisonOf(1, slotsAbove(2), client.Match), slotsAbove(2))
-			a.check(err)
+			check(a.t, err)
 			c.then(a)
 			canary, err := a.As(a.Member("other", client.Viewer)).Canary(t.Context(), answer.Canary.ID)
-			a.check(err)
+			check(a.t, err)
 			current, err := a.Definition(t.Context(), client.KindTopology, "slots", 0)
-			a.check(err)
+			check(a.t, err)
 			want := strings.SplitN(c.want, " ", 3)
 			if canary.State != want[0] || fmt.Sprint(current.Version) != want[1] || !strings.Contains(canary.Reason, want[2]) || canary.Error != "" {
 				t.Fatalf("version %d is applied, after %+v", current.Version, canary)
@@ -142,7 +140,7 @@ func TestProbation(t *testing.T) {
 			}
 			alerted := func() bool {
 				open, err := a.Alerts(t.Context(), client.AlertQuery{}, client.Paging{})
-				a.check(err)
+				check(a.t, err)
 				return strings.Contains(fmt.Sprint(open), status.CanaryFailed)
 			}
 			if failed := canary.State == client.CanaryFellBack || canary.State == client.CanaryStuck; failed {
@@ -158,6 +156,29 @@ func TestProbation(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestReplicasFallBackOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		a := aviaryIn(t, c.Catalog)
+		_, err := a.apply(comparisonOf(1, slotsAbove(2), client.Match), slotsAbove(2))
+		check(a.t, err)
+		a.Pass(time.Second, slotsReport(2, func(r *status.Report, _ *status.Sink) { r.State = status.Stopped }))
+		var watching sync.WaitGroup
+		for _, replica := range []rig{c, c.replica(catalogtest.Options{}), c.replica(catalogtest.Options{})} {
+			watching.Go(func() {
+				if err := replica.Service.Trials.Watch(t.Context()); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		watching.Wait()
+		canaries, versions := got(a.Canaries(t.Context(), "slots", client.Paging{}))(t), got(a.Versions(t.Context(), client.KindTopology, "slots", client.Paging{}))(t)
+		logged, alerts := fmt.Sprint(got(a.Audit(t.Context(), "topology/slots", client.Paging{}))(t)), fmt.Sprint(got(a.Alerts(t.Context(), client.AlertQuery{}, client.Paging{}))(t))
+		if canaries.Items[0].State != client.CanaryFellBack || len(versions.Items) != 3 || strings.Count(logged, "fell_back") != 1 || strings.Count(alerts, "failed its probation") != 1 {
+			t.Errorf("%+v\n%+v\n%s\n%s", canaries, versions, logged, alerts)
+		}
+	})
 }
 
 func TestACanaryNeedsAMatchOfThatTextWithTheVersionThatItReplaces(t *testing.T) {
@@ -188,12 +209,12 @@ func TestACanaryNeedsAMatchOfThatTextWithTheVersionThatItReplaces(t *testing.T) 
 
 	// A caller other than package client may send rows.
 	body, err := json.Marshal(comparisonOf(2, "", client.Differs))
-	a.check(err)
+	check(a.t, err)
 	response, err := http.Post(a.URL+"/v1/comparisons", "application/json", strings.NewReader(string(body)))
-	a.check(err)
-	a.check(response.Body.Close())
+	check(a.t, err)
+	check(a.t, response.Body.Close())
 	all, err := stranger.Comparisons(t.Context(), "slots", client.Paging{})
-	if a.check(err); len(all.Items) != 4 || all.Items[0].Verdict != client.Differs || all.Items[0].Results[0].Rows != nil {
+	if check(a.t, err); len(all.Items) != 4 || all.Items[0].Verdict != client.Differs || all.Items[0].Results[0].Rows != nil {
 		t.Errorf("the record is %+v", all.Items)
 	}
 }

@@ -58,6 +58,7 @@ sinks:
 
 	p.killAt("mid-sink-write/served@2", writes)
 	p.command(0, "run", p.file(), "--once")
+	p.comparing("wide.sales", p.file()+"/served", "--ignore", "tier,title,placed,day").exits(0)
 	p.killAt("mid-sink-write/served@2", writes)
 	writes.write(50)
 	running := p.startLive()

@@ -117,6 +117,8 @@ func TestHBaseTableIsCopiedLive(t *testing.T) {
 	if got := s.total("backdated"); got != "7" {
 		t.Errorf("after wait, the backdated row's total is %q", got)
 	}
+	s.comparing("wide.scores", "lake.ods.scores").exits(0)
+	s.comparing(s.name, s.file()).exits(0)
 	running.terminate()
 
 	// Only comparisons find these.

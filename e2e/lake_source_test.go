@@ -79,6 +79,7 @@ func TestATopologyFollowsTheTableOfAnother(t *testing.T) {
 	wantLines(t, "spend", r.cached("spend", "name", "total"), "ann|1.00", "bob|2.50")
 	wantLines(t, "slots", r.cached("slots", "id", "owner"), "1|2", "2|1")
 	r.command(0, "verify", r.file())
+	contains(t, r.comparing(r.name, r.file()).exits(0).stdout.String(), "spend: match\n  A  2 rows")
 	r.cache.HSet(t.Context(), "slots:1", "owner", 7)
 	r.command(3, "verify", r.name)
 	r.command(0, "verify", r.name, "--repair")

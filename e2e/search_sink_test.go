@@ -70,6 +70,7 @@ func TestViewInElasticsearch(t *testing.T) {
 	running := p.startLive()
 	wantFound()
 	wantNoResync(running)
+	p.comparing("shop.stock", "store/stock").exits(0)
 
 	search.Do(t, http.MethodPut, "/"+index+"/_doc/stray", `{"id":-1}`)
 	contains(t, p.command(3, "verify", p.file()).stdout.String(), "stray")

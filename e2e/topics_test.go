@@ -97,6 +97,9 @@ sinks:
 	if rows := testenv.ReadIceberg(t, p.catalog(), "ads.clicks"); len(rows) != 1 || *rows[0]["trace"] != "t1" {
 		t.Errorf("the lake holds %v", rows)
 	}
+	for _, pair := range [][]string{{"store/feed", "store/cached"}, {"bus.clicks", "store/copies"}, {"bus.prices", "store/feed", "--ignore", "slot,id,name"}} {
+		contains(t, p.comparing(pair...).exits(0).stdout.String(), "  1 rows")
+	}
 	contains(t, p.command(0, "verify", topologyName).stdout.String(), "no difference (compared with the state", "store/slots: 2 rows, no difference")
 
 	testenv.Eventually(t, "the table's group to have its offset", func() bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,7 +36,8 @@ func withCanary(cmd *cobra.Command) *cobra.Command {
 	c := compareFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		for _, name := range []string{"watch", "detach", "key", "ignore", "skip", "in-catalog"} {
-			if !*canary && flags.Changed(name) {
+			// A variable may be meant for another command.
+			if !*canary && flags.Changed(name) && os.Getenv(variableOf(name)) == "" {
 				return app.Mistake(fmt.Errorf("--%s goes with --canary; add that, or leave it out", name))
 			}
 		}

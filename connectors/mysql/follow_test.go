@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -105,6 +106,36 @@ func TestEmitErrorEndsRead(t *testing.T) {
 	r := f.start(checkpoint{}, nil).matches()
 	if r.end(); !errors.Is(r.err, context.Canceled) {
 		t.Errorf("a cancelled Read returned %v", r.err)
+	}
+}
+
+func TestABatchEndsAtAStop(t *testing.T) {
+	f := newFixture(t, testenv.SharedMySQL(t), "CREATE TABLE t (id INT PRIMARY KEY)").request()
+	source, enough, notes, changes := f.open(), errors.New("enough"), connectors.Notes{}, 0
+	read := func(request connectors.ReadRequest, far func(connectors.Position) bool) (at connectors.Position) {
+		request.Tables, request.Notes, request.Emit = f.reads, maps.Clone(notes), func(batch *connectors.Batch) error {
+			maps.Copy(notes, batch.Notes)
+			changes += len(slices.Collect(batch.Changes.All()))
+			if at = batch.Position; batch.Mode.Live() && far(at) {
+				return enough
+			}
+			return nil
+		}
+		if err := source.Read(t.Context(), request); !errors.Is(err, enough) {
+			t.Fatal(err)
+		}
+		return at
+	}
+	from := read(connectors.ReadRequest{}, func(connectors.Position) bool { return true })
+	f.exec("INSERT INTO t VALUES (1)", "INSERT INTO t VALUES (2)")
+	stop, err := source.Head(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.exec("INSERT INTO t VALUES (3)")
+	at := read(connectors.ReadRequest{From: from, Stops: []connectors.Position{stop}}, func(at connectors.Position) bool { return source.Reached(at, stop) })
+	if changes != 2 || !source.Reached(stop, at) {
+		t.Errorf("%d changes came up to %s, and the stop is %s", changes, at, stop)
 	}
 }
 

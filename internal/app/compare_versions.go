@@ -155,6 +155,9 @@ func (c *comparer) compareSink(ctx context.Context, name string, a, b *trial) (c
 	if result.Verdict == client.Differs && len(result.Added)+len(result.Dropped) == 0 && shadow.LookedUpApart(viewA, viewB) {
 		result.Verdict, result.Notes = client.Undecided, append(result.Notes, "each version looked rows up on a server by itself, so a write in between may be the cause")
 	}
+	if result.Verdict == client.Match && result.A.Rows == 0 && viewA.Partial() {
+		result.Verdict, result.Notes = client.Undecided, append(result.Notes, "the records that its topic still has give no row to compare")
+	}
 	return result, err
 }
 

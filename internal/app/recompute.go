@@ -13,7 +13,6 @@ import (
 	"millrace/internal/plan"
 	"millrace/internal/state"
 	"millrace/topology/planner"
-	"millrace/workers/pipeline"
 )
 
 // recomputable reports whether all of a view's tables can be read afresh.
@@ -95,7 +94,7 @@ func (j *Job) readTable(ctx context.Context, table *plan.Table, load engine.Emit
 	// It has a reader of its own, since the job's may be running.
 	wide := j.Topology.HBaseTable(table.Source).Wide
 	source := hbasesource.Open(j.hbase[wide.Connection].Table(wide), hbasesource.Config{Table: wide})
-	err := copyRows(ctx, source, pipeline.Reads(j.Planned.Plan, table.Source), func(changes connectors.Changes) error {
+	err := copyRows(ctx, source, []connectors.TableRead{{Table: table.Schema, Columns: table.Columns}}, func(changes connectors.Changes) error {
 		for change := range changes.All() {
 			if err := load(change.Row, change.Weight); err != nil {
 				return err

@@ -46,7 +46,7 @@ type speller struct {
 	coarse bool
 	// spelled is the Column's.
 	spelled bool
-	text   []byte
+	text    []byte
 }
 
 func spellers(a, b Column, zones [2]*time.Location) (pair [2]speller) {

@@ -123,5 +123,7 @@ func (g *gate) readUpTo(ctx context.Context, request connectors.ReadRequest, not
 	if err := g.Source.Read(ctx, request); !arrived {
 		return err
 	}
+	// The source has no later chance to say that its trouble is over.
+	request.Trouble(nil)
 	return nil
 }

@@ -56,6 +56,11 @@ func (v View) lookedUp() (names []string) {
 	return names
 }
 
+// Partial reports whether the view reads a topic that was not read from its first record.
+func (v View) Partial() bool {
+	return slices.ContainsFunc(v.Sources, func(name string) bool { return v.gates[name].partial })
+}
+
 // Omissions tells of the records that the shadow has not seen, and counts those that it rejected.
 func (s *Shadow) Omissions() (notes []string, rejected int64) {
 	for _, name := range slices.Sorted(maps.Keys(s.gates)) {
