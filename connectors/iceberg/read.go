@@ -142,6 +142,10 @@ func isUnfilled(metadata table.Metadata) bool {
 
 // advance gives the changes up to a version's current snapshot.
 func (r *reading) advance(ctx context.Context, metadata table.Metadata) error {
+	if len(r.columns) == 0 {
+		// The consumer only wants to hear of new columns.
+		return nil
+	}
 	if r.placed && r.owed == "" {
 		r.owed = r.whyLost(metadata)
 	}

@@ -169,11 +169,11 @@ func (j *Job) comparable(sink string, target reconcile.Target, rows reconcile.Ro
 	}
 }
 
-// unread returns the databases that only the topology's other tasks read.
-func (j *Job) unread() (databases []connectors.Database) {
+// unread returns the databases and the Iceberg tables that only the topology's other tasks read.
+func (j *Job) unread() (databases []connectors.Source) {
 	for name, source := range j.sources {
-		if database, ok := source.(connectors.Database); ok && len(pipeline.Reads(j.plan, name)) == 0 && len(pipeline.Reads(j.Planned.Plan, name)) > 0 {
-			databases = append(databases, database)
+		if connectors.CanRecopy(source) && len(pipeline.Reads(j.plan, name)) == 0 && len(pipeline.Reads(j.Planned.Plan, name)) > 0 {
+			databases = append(databases, source)
 		}
 	}
 	return databases
@@ -189,6 +189,7 @@ func (r *Runner) watchTables(ctx context.Context, s *slot) {
 				_ = connectors.Contained(func() error {
 					return database.Read(ctx, connectors.ReadRequest{
 						Emit:    func(*connectors.Batch) error { return ctx.Err() },
+						Trouble: func(error) {},
 						Altered: func(ctx context.Context) error { return r.review(ctx, s, s.job) },
 					})
 				})

@@ -13,7 +13,7 @@ import (
 
 // checkStaged looks a key up only if it gains a row, so an update costs nothing.
 func (t *table) checkStaged() error {
-	if !t.plan.Schema.Unenforced || t.staged.Len() == 0 {
+	if !t.plan.Schema.Unenforced {
 		return nil
 	}
 	t.staged.Sort()
