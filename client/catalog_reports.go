@@ -34,6 +34,11 @@ type LiveReport struct {
 	RetentionSeconds float64           `json:"retention_seconds"`
 }
 
+// Metric names one of its measures at the catalog's Prometheus endpoint, which takes no hyphen.
+func (r LiveReport) Metric(measure string) string {
+	return strings.ReplaceAll(r.Topology+":"+r.Name+":"+measure, "-", "_")
+}
+
 // ReportMeasure is something that a report counts.
 type ReportMeasure struct {
 	Name string `json:"name"`

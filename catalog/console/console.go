@@ -66,6 +66,11 @@ var routes = map[string]func(*visit) error{
 	"POST /console/compare":         (*visit).compare,
 	"POST /console/canaries":        (*visit).applyCanary,
 
+	"GET /console/reports":                 (*visit).reports,
+	"GET /console/reports/new":             (*visit).makeReport,
+	"POST /console/reports/new":            (*visit).makeReport,
+	"GET /console/reports/{name}/{report}": (*visit).report,
+
 	"GET /console/policies":                 (*visit).policies,
 	"GET /console/policies/{name}/{policy}": (*visit).policy,
 

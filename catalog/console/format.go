@@ -23,7 +23,7 @@ var functions = template.FuncMap{
 	"ago": ago, "until": func(t time.Time) string { return roughly(time.Until(t)) },
 	"join": strings.Join, "has": slices.Contains[[]string], "prose": prose, "diff": diffLines,
 	"share": share, "partName": partName, "catchUp": catchUp, "spaced": spaced, "otherTags": otherTags,
-	"buildable": buildable, "shareOfBytes": func(used, limit int64) int { return share(float64(used), float64(limit)) },
+	"reportable": reportable, "reportOfAlert": reportOfAlert, "buildable": buildable, "shareOfBytes": func(used, limit int64) int { return share(float64(used), float64(limit)) },
 }
 
 // healths go from worst to best.

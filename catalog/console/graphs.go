@@ -30,7 +30,7 @@ func flowGraph(topology string, flow *client.Flow, parts []client.Part) *graph {
 				b.column, b.Moving = max(b.column, input.column+1), b.Moving || input.Moving
 			}
 		}
-		if node.Shape != nil {
+		if node.Shape != nil && node.Kind != client.ReportNode {
 			b.Kind, b.Detail = product(node.Shape.Type)+" "+node.Kind, node.Shape.Table
 		}
 		if node.Kind == client.ViewNode {
@@ -38,16 +38,22 @@ func flowGraph(topology string, flow *client.Flow, parts []client.Part) *graph {
 		} else if node.Kind == client.TableNode && node.Shape != nil {
 			b.Detail = describeColumns(node.Shape.Fields, node.Shape.Key)
 		}
+		fed := b.Moving
 		if part, reported := partOf[node.Part]; reported {
 			b.Health, b.Moving = part.Health, part.RecordsPerSecond > 0 && rank(part.Health) > rank(client.Failing)
 			if b.Detail = rate(part.RecordsPerSecond); sharing[part.ID] > 1 {
 				b.Detail = "source " + b.Detail
 			}
-			b.Detail += " · lag " + duration(part.LagSeconds)
+			if b.Detail += " · lag " + duration(part.LagSeconds); node.Kind == client.ReportNode {
+				// It writes to no server, so it has no rate of its own.
+				b.Detail, b.Moving = "lag "+duration(part.LagSeconds), fed
+			}
 		}
 		// A draft's boxes lead nowhere, since leaving the page would lose it.
 		if topology != "" && node.Kind == client.IndexNode && b.Health != "" {
 			b.Link = link("topologies", topology, "indexes", node.Name)
+		} else if topology != "" && node.Kind == client.ReportNode {
+			b.Link = link("reports", topology, node.Name)
 		} else if topology != "" && node.Dataset != "" {
 			b.Link = link("datasets", node.Dataset)
 		}

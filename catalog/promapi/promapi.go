@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"millrace/client"
 	"millrace/internal/suggest"
@@ -53,11 +54,6 @@ type metric struct {
 	measure client.ReportMeasure
 }
 
-// MetricName is that of a report's measure. Prometheus takes no hyphen in one.
-func MetricName(topology, report, measure string) string {
-	return strings.ReplaceAll(topology+":"+report+":"+measure, "-", "_")
-}
-
 func badData(format string, args ...any) error {
 	return web.Problemf(http.StatusBadRequest, format, args...)
 }
@@ -75,7 +71,7 @@ func Serve(w http.ResponseWriter, r *http.Request, reports Reports) error {
 	q := &request{Request: r, reports: reports}
 	for _, report := range listed {
 		for _, measure := range report.Measures {
-			q.metrics = append(q.metrics, metric{MetricName(report.Topology, report.Name, measure.Name), report, measure})
+			q.metrics = append(q.metrics, metric{report.Metric(measure.Name), report, measure})
 		}
 	}
 	data, err := q.answer(strings.TrimPrefix(r.URL.Path, Prefix+"api/v1/"))
@@ -191,9 +187,12 @@ func (q *request) labels() ([]string, error) {
 func (q *request) groups(s selection, by []string) ([]client.ReportRow, error) {
 	// A distinct count would be the dearest way to learn them.
 	measure := s.report.Measures[max(slices.IndexFunc(s.report.Measures, func(m client.ReportMeasure) bool { return m.Kind == client.CountMeasure }), 0)]
-	data, err := q.ask(s.metric, client.ReportQuery{
-		From: cmp.Or(q.Form.Get("start"), "-1d"), To: q.Form.Get("end"), Step: "total", Filters: s.filters, GroupBy: by, Measures: []string{measure.Name},
-	})
+	question := client.ReportQuery{From: cmp.Or(q.Form.Get("start"), "-1d"), Step: "total", Filters: s.filters, GroupBy: by, Measures: []string{measure.Name}}
+	// Clients name an end that is years away to mean none.
+	if end, err := q.time("end"); err == nil && end.Before(time.Now()) {
+		question.To = spell(end)
+	}
+	data, err := q.ask(s.metric, question)
 	return groupsOf(data), err
 }
 

@@ -162,7 +162,8 @@ function showPoint() {
   const distances = places.map((place) => Math.abs(place - share));
   const nearest = distances.indexOf(Math.min(...distances));
   for (const end of ["x1", "x2"]) chart.querySelector(".cursor").setAttribute(end, `${100 * places[nearest]}%`);
-  chart.querySelector("[data-clock]").textContent = new Date(1000 * chart.dataset.clocks.split("|")[nearest]).toLocaleTimeString();
+  const { labels, clocks } = chart.dataset;
+  chart.querySelector("[data-clock]").textContent = labels?.split("|")[nearest] ?? new Date(1000 * clocks.split("|")[nearest]).toLocaleTimeString();
   for (const value of chart.querySelectorAll("[data-values]")) value.textContent = value.dataset.values.split("|")[nearest];
 }
 
