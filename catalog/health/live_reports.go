@@ -17,7 +17,7 @@ import (
 func storeReports(tx store.Session, topology string, reports []client.LiveReport) error {
 	err := tx.Exec("DELETE FROM reports WHERE topology = ?", topology)
 	for _, report := range reports {
-		if name := topology + "/" + report.Name; err == nil && len(name) <= store.MaxName {
+		if name := topology + "/" + report.Name; err == nil && len(name) <= store.MaxName && len(report.Measures) > 0 {
 			report.Topology = topology
 			err = tx.Exec("REPLACE INTO reports VALUES (?, ?, ?)", name, topology, store.JSON(report))
 		}

@@ -284,7 +284,9 @@ func (d *draft) effects(planned Planned) (effects []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(had)) {
-		if _, kept := has[name]; !kept {
+		if _, kept := has[name]; !kept && had[name].Type == client.ReportNode {
+			effects = append(effects, "deletes the history of "+name)
+		} else if !kept {
 			left = append(left, name)
 		}
 	}

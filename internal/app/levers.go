@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"millrace/connectors"
@@ -14,6 +15,7 @@ import (
 	"millrace/internal/state"
 	"millrace/internal/web"
 	"millrace/topology"
+	"millrace/topology/planner"
 	"millrace/workers/pipeline"
 )
 
@@ -31,6 +33,8 @@ func (r *Runner) pull(ctx context.Context, target api.Target, forIndexes string,
 		return answer, fmt.Errorf("%s has not started yet; `millrace status` says what it waits for", target.Topology)
 	case err != nil:
 		return answer, err
+	case found.sinks && found.job.report(target.Sink) != nil && !slices.ContainsFunc(found.job.Planned.Sinks, func(s planner.Sink) bool { return target.Includes(s.Name) }):
+		return answer, web.Problemf(http.StatusBadRequest, "%s is a report, whose rows are part of the topology's state; to be rid of it, take it out of the file", target)
 	case !found.sinks:
 		return answer, web.Problemf(http.StatusBadRequest, "%s names no sink that this process writes; for an index, %s", target, forIndexes)
 	}

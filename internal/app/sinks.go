@@ -105,7 +105,9 @@ func (o *sinkOpener) openKafka(planned planner.Sink, to *topology.Connection, la
 		return nil
 	}
 	for _, table := range to.Tables {
-		if table.Topic == topic && slices.Contains(view.Sources, planner.SourceName(table)) {
+		// A report's reader has the table's name, and its own after that.
+		reads := func(source string) bool { return strings.HasPrefix(source+":", planner.SourceName(table)+":") }
+		if table.Topic == topic && slices.ContainsFunc(view.Sources, reads) {
 			o.problems.Add(written.Pos, "the sink would write to the topic that it reads, and so never end; give it another")
 			return nil
 		}
