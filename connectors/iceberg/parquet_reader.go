@@ -25,7 +25,7 @@ func (s *storage) readParquet(ctx context.Context, stored listedFile, fields []i
 	return s.readSome(ctx, stored, fields, nil, visit)
 }
 
-// readSome is readParquet for the rows at some positions, or all if that is nil. It decodes no row group that has none of them.
+// readSome is readParquet for the rows at some positions, or all if that is nil. It decodes few pages that have none of them.
 func (s *storage) readSome(ctx context.Context, stored listedFile, fields []ice.NestedField, wanted *roaring.Bitmap, visit func(position uint32, packed []byte) error) (err error) {
 	location := stored.FilePath()
 	source, err := s.openRanged(ctx, stored)
@@ -35,11 +35,13 @@ func (s *storage) readSome(ctx context.Context, stored listedFile, fields []ice.
 	defer func() { err = errors.Join(err, source.Close()) }()
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true
+	thinned, window := &thinnedFile{rangedFile: source}, 1<<10
 	if _, isRemote := source.(*object); isRemote {
 		// Each column has a buffer.
+		window = rangeBytes
 		properties.BufferSize = max(min(rangeBytes, 8*rangeBytes/int64(max(len(fields), 1))), properties.BufferSize)
 	}
-	reader, err := file.NewParquetReader(source, file.WithReadProps(properties))
+	reader, err := file.NewParquetReader(thinned, file.WithReadProps(properties))
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", location, err)
 	}
@@ -58,9 +60,20 @@ func (s *storage) readSome(ctx context.Context, stored listedFile, fields []ice.
 		if end += group.NumRows(); int64(positions.PeekNext()) >= end {
 			continue
 		}
+		sparse := wanted.CardinalityInRange(uint64(next), uint64(end))*sparseShare < uint64(group.NumRows())
+		thinned.chunks = nil
 		for i, leaf := range leaves {
+			var kept []page
+			if chunk, err := group.MetaData().ColumnChunk(max(leaf, 0)); sparse && leaf >= 0 && err == nil {
+				if pages := s.pages.of(source, location, chunk, window); pages != nil {
+					kept = thinned.thin(pages, next, wanted)
+				}
+			}
 			if columns[i], err = openColumn(group, leaf, fields[i].Type); err != nil {
 				return fmt.Errorf("reading %s: %w", location, err)
+			}
+			if kept != nil {
+				columns[i] = &thinnedColumn{fieldReader: columns[i], kept: kept}
 			}
 		}
 		for positions.HasNext() && int64(positions.PeekNext()) < end {

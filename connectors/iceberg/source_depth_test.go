@@ -128,9 +128,8 @@ func TestSourceWaitsForADroppedTableToBeFilled(t *testing.T) {
 func TestSourceReadsLittleOfALargeFileForOneChange(t *testing.T) {
 	t.Parallel()
 	w := newLake(t).claimed(itemLayout())
-	w.limits.rowGroupBytes = 64 << 10
 	var records []connectors.Record
-	for id := range int64(50_000) {
+	for id := range int64(200_000) {
 		records = append(records, w.put(id, fmt.Sprint(id*2654435761%1_000_003)))
 	}
 	w.apply(records...)

@@ -20,6 +20,7 @@ type storage struct {
 	readsEqualities bool
 	// limiter, unless nil, bounds the bytes that are read.
 	limiter *rate.Limiter
+	pages   pageLists
 }
 
 // open is for a file that is read from start to end.
