@@ -71,6 +71,9 @@ var routes = map[string]func(*visit) error{
 	"POST /console/reports/new":            (*visit).makeReport,
 	"GET /console/reports/{name}/{report}": (*visit).report,
 
+	"GET /console/copies":                (*visit).copies,
+	"POST /console/copies/{name}/forget": (*visit).forgetCopy,
+
 	"GET /console/policies":                 (*visit).policies,
 	"GET /console/policies/{name}/{policy}": (*visit).policy,
 
