@@ -24,6 +24,7 @@ import (
 	"millrace/catalog/icebergrest"
 	"millrace/catalog/merge"
 	"millrace/catalog/registry"
+	"millrace/catalog/retire"
 	"millrace/catalog/store"
 	"millrace/catalog/trials"
 	"millrace/client"
@@ -33,6 +34,7 @@ import (
 // Servers is all that the catalog asks of the servers behind connections.
 type Servers interface {
 	discover.Servers
+	retire.Servers
 	Warehouse(c *topology.Connection) icebergrest.Warehouse
 	// TableShape names and locates one of a warehouse's tables.
 	TableShape(c *topology.Connection, table icebergrest.Table) client.Shape
@@ -90,6 +92,7 @@ func New(options Options) *Catalog {
 	services.Copies = &copies.Service{DB: db, Now: options.Now}
 	services.Aliases = &aliases.Service{DB: db, Registry: services.Registry, Discovery: services.Discovery, Now: options.Now}
 	addRules(&services, options)
+	addRetiring(&services, options)
 	services.Trials = &trials.Service{DB: db, Registry: services.Registry, Health: services.Health, Comparer: options.Comparer, Now: options.Now}
 	services.Merges = &merge.Service{DB: db, Registry: services.Registry, Access: services.Access}
 	c.API = api.New(services)
@@ -139,6 +142,10 @@ func (c *Catalog) Run(ctx context.Context) {
 	repeat("patrol", time.Second, c.Rules.Due)
 	repeat("watch canaries", time.Second, c.Trials.Watch)
 	repeat("drop old comparisons", time.Hour, c.Trials.Prune)
+	// One long deletion holds no other retirement up.
+	for range 2 {
+		repeat("see to retirements", time.Second, c.Retiring.Due)
+	}
 	repeat("drop old alerts", time.Hour, c.Alerts.Prune)
 	repeat("drop old workers", time.Hour, c.Health.PruneWorkers)
 	repeat("send lineage", 5*time.Second, c.lineageSender())

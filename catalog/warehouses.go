@@ -1,11 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
 
 	"millrace/catalog/access"
+	"millrace/catalog/datasets"
 	"millrace/catalog/icebergrest"
 	"millrace/catalog/store"
 	"millrace/client"
@@ -42,7 +44,14 @@ func (w warehouses) stored(r *http.Request, actor, grantee access.Actor, name st
 	}
 	warehouse = w.options.Servers.Warehouse(connection)
 	warehouse.Loaded = func(ctx context.Context, table icebergrest.Table, agent string) error {
-		if err := w.Datasets.NoteRead(ctx, actor, w.options.Servers.TableShape(connection, table), agent); err != nil {
+		shape := w.options.Servers.TableShape(connection, table)
+		listed, err := datasets.ShapeOf(w.options.DB.Read(ctx), name, shape.Table)
+		if listed != nil {
+			// Another engine's table lies where only discovery has seen.
+			shape.Location = listed.Location
+		}
+		// A read that is refused is recorded too, since it shows that someone needs the table.
+		if err := cmp.Or(err, w.Datasets.NoteRead(ctx, actor, shape, agent), w.Retiring.Refusal(ctx, shape.Location)); err != nil {
 			return w.ProblemOf(r, err)
 		}
 		return nil

@@ -133,10 +133,6 @@ type RetirementQuery struct {
 	Pending bool
 }
 
-func retirementRoute(id int64, more ...string) string {
-	return route(append([]string{"retirements", strconv.FormatInt(id, 10)}, more...)...)
-}
-
 // Retire stops the jobs that feed some datasets, whose data is deleted after a grace period.
 func (c Catalog) Retire(ctx context.Context, retiring Retiring) (RetirementPlan, error) {
 	return submit[RetirementPlan](ctx, c, http.MethodPost, route("retirements"), retiring)
@@ -149,17 +145,17 @@ func (c Catalog) Retirements(ctx context.Context, q RetirementQuery, paging Pagi
 
 // Retirement returns one.
 func (c Catalog) Retirement(ctx context.Context, id int64) (Retirement, error) {
-	return get[Retirement](ctx, c, retirementRoute(id))
+	return get[Retirement](ctx, c, route("retirements", strconv.FormatInt(id, 10)))
 }
 
 // Restore undoes a retirement whose data has not been deleted.
 func (c Catalog) Restore(ctx context.Context, id int64, consent Consent) (RetirementPlan, error) {
-	return submit[RetirementPlan](ctx, c, http.MethodPost, retirementRoute(id, "restore"), consent)
+	return submit[RetirementPlan](ctx, c, http.MethodPost, route("retirements", strconv.FormatInt(id, 10), "restore"), consent)
 }
 
 // ConfirmRetirement lets one that is held go on, in spite of the reads and writes so far.
 func (c Catalog) ConfirmRetirement(ctx context.Context, id int64) (Retirement, error) {
-	return submit[Retirement](ctx, c, http.MethodPost, retirementRoute(id, "confirm"), struct{}{})
+	return submit[Retirement](ctx, c, http.MethodPost, route("retirements", strconv.FormatInt(id, 10), "confirm"), struct{}{})
 }
 
 // Savings adds up the retirements.

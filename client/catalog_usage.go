@@ -58,10 +58,10 @@ type Usage struct {
 	// Reads has the jobs that read it, and then the last read of each other reader, the latest first.
 	Reads []LastRead `json:"reads"`
 	// SeenSince is the time from which any read would be among those. Unseen says why earlier ones
-	// would not, and Remedy how to change that.
+	// would not, and Remedy how to change that; both are empty once it is 60 days back.
 	SeenSince time.Time `json:"seen_since"`
-	Unseen    string    `json:"unseen"`
-	Remedy    string    `json:"remedy"`
+	Unseen    string    `json:"unseen,omitempty"`
+	Remedy    string    `json:"remedy,omitempty"`
 	// Exempt says that it has the tag Keep.
 	Exempt bool `json:"exempt,omitempty"`
 	// Retirement is the id of the one that it waits in, or 0.

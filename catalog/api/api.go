@@ -25,9 +25,11 @@ import (
 	"millrace/catalog/promapi"
 	"millrace/catalog/registry"
 	"millrace/catalog/resources"
+	"millrace/catalog/retire"
 	"millrace/catalog/rules"
 	"millrace/catalog/store"
 	"millrace/catalog/trials"
+	"millrace/catalog/usage"
 	"millrace/client"
 	"millrace/internal/web"
 )
@@ -47,6 +49,8 @@ type Services struct {
 	Rules     *rules.Service
 	Findings  *findings.Service
 	Trials    *trials.Service
+	Usage     *usage.Service
+	Retiring  *retire.Service
 	Log       *slog.Logger
 }
 
@@ -140,7 +144,7 @@ func remove(path, summary string, do func(*call) error) route {
 func New(services Services) *API {
 	a := &API{Services: services, logFailure: rate.Sometimes{Interval: 10 * time.Second}}
 	a.routes = slices.Concat(a.accessRoutes(), a.definitionRoutes(), a.datasetRoutes(), a.healthRoutes(), a.alertRoutes(), a.workerRoutes(), a.governanceRoutes(),
-		a.aliasRoutes(), a.copyRoutes(), a.mergeRoutes(),
+		a.aliasRoutes(), a.retiringRoutes(), a.copyRoutes(), a.mergeRoutes(),
 		a.trialRoutes(),
 		a.reportRoutes(),
 	)

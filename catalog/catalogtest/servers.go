@@ -1,6 +1,7 @@
 package catalogtest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,9 @@ import (
 
 // Servers stands in for those behind connections. Views are planned by the real planner, with every column a bigint.
 type Servers struct {
+	// OnPurge, unless nil, is called before a table is purged, and may fail that.
+	OnPurge func(table string) error
+
 	mu     sync.Mutex
 	tables map[string][]client.Shape
 }
@@ -56,7 +60,7 @@ func hostOf(c *topology.Connection) string {
 func (*Servers) Address(c *topology.Connection) string { return c.Type + "://" + hostOf(c) }
 
 func (s *Servers) locate(c *topology.Connection, shape client.Shape) client.Shape {
-	shape.Location, shape.Connection, shape.Type = client.Location{Namespace: s.Address(c), Name: shape.Table}, c.Name.Value, c.Type
+	shape.Location, shape.Connection, shape.Type = cmp.Or(shape.Location, client.Location{Namespace: s.Address(c), Name: shape.Table}), c.Name.Value, c.Type
 	return shape
 }
 

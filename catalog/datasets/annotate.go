@@ -111,7 +111,7 @@ func (s *Service) NoteRead(ctx context.Context, actor access.Actor, shape client
 		if _, err := tx.Scan("SELECT loads, last_at FROM readers WHERE dataset = ? AND name = ?", store.Args{d.id, actor.Name}, &loads, store.Time(&last)); err != nil {
 			return err
 		}
-		now, agent := time.Now(), clip(agent, 200)
+		now, agent := s.Now(), clip(agent, 200)
 		// A dashboard loads its tables all day, so the log gets one entry an hour.
 		if !now.Truncate(time.Hour).Equal(last.Truncate(time.Hour)) {
 			if err := actor.Did(tx, "read", "dataset", d.name, "%s", agent); err != nil {

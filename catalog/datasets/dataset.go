@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"millrace/catalog/store"
 	"millrace/client"
@@ -18,10 +19,14 @@ import (
 )
 
 // Service answers for the datasets. What changes them as part of a larger change takes a session instead.
-type Service struct{ db *store.DB }
+type Service struct {
+	db *store.DB
+	// Now dates reads.
+	Now func() time.Time
+}
 
 // New returns one.
-func New(db *store.DB) *Service { return &Service{db} }
+func New(db *store.DB) *Service { return &Service{db, time.Now} }
 
 // trust says whose word on a dataset's columns stands. The numbers are stored.
 type trust int

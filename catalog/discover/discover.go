@@ -41,6 +41,8 @@ type Service struct {
 	Lookup func(string) (string, bool)
 	Every  time.Duration
 	Log    *slog.Logger
+	// OnListed is given each listing, once its datasets are stored.
+	OnListed func(ctx context.Context, connection string, shapes []client.Shape) error
 }
 
 // Due lists the connections whose turn it is, one after another. Calls side by side share them out.
@@ -110,6 +112,9 @@ func (s *Service) list(ctx context.Context, name string) error {
 		return settle("error = ?, due_at = ?", failure.Error(), store.Millis(time.Now().Add(max(min(retryAfter, s.Every), time.Second))))
 	}
 	if err := s.Datasets.Sync(ctx, name, definition.Owner, shapes); err != nil {
+		return err
+	}
+	if err := s.OnListed(ctx, name, shapes); err != nil {
 		return err
 	}
 	// Chance spreads connections that were registered together.

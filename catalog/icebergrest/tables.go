@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+
+	"millrace/internal/web"
 )
 
 const (
@@ -55,7 +57,10 @@ func (c *call) loadTable() error {
 		return err
 	}
 	if c.warehouse.Loaded != nil {
-		if err := c.warehouse.Loaded(c.r.Context(), found.table, agentOf(c.r)); err != nil {
+		err := c.warehouse.Loaded(c.r.Context(), found.table, agentOf(c.r))
+		if problem, ok := errors.AsType[*web.Problem](err); ok && problem.Status == http.StatusForbidden {
+			return problem
+		} else if err != nil {
 			slog.Error("The Iceberg endpoint could not record a read", "warehouse", c.warehouse.Name, "error", err)
 			return newFailure(http.StatusServiceUnavailable, "the read could not be recorded, so try again; the catalog's log has the cause")
 		}

@@ -22,7 +22,7 @@ import (
 
 func newCatalog() *cobra.Command {
 	return group("catalog", "Serve a catalog, look things up in one, and say who may use it",
-		newServe(), newConnections(), newDiscover(), newSearch(), newShow(), newSample(), newAnnotate(), newLineage(), newImpact(),
+		newServe(), newConnections(), newDiscover(), newSearch(), newShow(), newSample(), newAnnotate(), newLineage(), newImpact(), newUsage(), newReads(),
 		newTopologies(), newWorkers(), newHistory(), newComparisons(), newCanaries(), newGet(), newRemove(), newForget(), newTeam(), newToken(), newGrant(), newAudit(), newMerge())
 }
 

@@ -97,6 +97,7 @@ running; 2 a wrong file, flag or server setting; 3 differences found, or unhealt
 	root.AddCommand(newDemo(), newInit(), newCheck(), newPlan(), newTest(), newSchema(), newRun(), newStatus(), newWait(), newVerify(),
 		newDead(), newWorker(), newThreads(), newCreate(), newDrop(), newLoad(), newQuery(), newCopy(), newReport(), newExport(), newVersion(),
 		newCatalog(), newApply(), newRollback(), newPromote(), newDiagnose(), newAlerts(), newPause(), newResume(), newResync(), newRemoval(),
+		newRetire(), newRestore(), newRetired(),
 		newAlias(), newRename(), newCompare(),
 	)
 	return root

@@ -71,7 +71,11 @@ type servers struct{}
 func (servers) Address(c *topology.Connection) string { return AddressOf(c) }
 
 func (servers) Discover(ctx context.Context, c *topology.Connection) ([]client.Shape, error) {
-	return Discover(ctx, c)
+	shapes, err := Discover(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	return withStorage(ctx, c, shapes), nil
 }
 
 func (servers) Sample(ctx context.Context, c *topology.Connection, shape client.Shape) (client.Sample, error) {

@@ -13,6 +13,7 @@ import (
 
 	"millrace/client"
 	"millrace/internal/status"
+	"millrace/internal/vitals"
 )
 
 func digestOf(value any) string {
@@ -63,6 +64,7 @@ type heart struct {
 	farewells map[string]farewell
 	// complaints has what was last logged, by topology, and under "" of the catalog itself.
 	complaints map[string]string
+	processor  vitals.Divider
 }
 
 func (h *heart) run(ctx context.Context) {
@@ -87,7 +89,18 @@ func (h *heart) beat(ctx context.Context, last bool) {
 		pulses[id] = pulse
 		h.farewells[id] = farewell{flow.digest, status.Report{Topology: report.Topology, Owner: report.Owner, State: status.Paused, Task: report.Task}}
 	}
-	h.runner.eachSlot(func(s *slot) { add(s.id, h.runner.reportOf(s), s.flow.Load()) })
+	reports, work := map[*slot]status.Report{}, map[string]int64{}
+	h.runner.eachSlot(func(s *slot) {
+		reports[s] = h.runner.reportOf(s)
+		work[s.id] = reports[s].Work()
+	})
+	shares := h.processor.Divide(time.Now(), vitals.CPUSeconds(), work)
+	for s, report := range reports {
+		if cores, measured := shares[s.id]; measured {
+			report.Process.Cores = &cores
+		}
+		add(s.id, report, s.flow.Load())
+	}
 	for d, why := range h.runner.unplaced() {
 		if _, runs := pulses[d.ID]; !runs {
 			task := &status.Task{Name: d.task, Shards: d.shards, Unplaced: why, MemoryBytes: d.Memory}

@@ -94,6 +94,9 @@ type Process struct {
 	PeakLiveBytes     int64 `json:"peak_live_bytes"`
 	// GCShare is the part of all its processors' time that has lately gone into collecting garbage.
 	GCShare float64 `json:"gc_share"`
+	// Cores is the one figure that is the topology's own: its part of the processor time of the last hour or so, in
+	// seconds a second. Only heartbeats have it.
+	Cores *float64 `json:"topology_cores,omitempty"`
 	// The disk is the state folder's.
 	DiskFreeBytes  int64 `json:"disk_free_bytes"`
 	DiskTotalBytes int64 `json:"disk_total_bytes"`
