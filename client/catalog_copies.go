@@ -41,7 +41,9 @@ type Copy struct {
 	// SentFiles and SentBytes are this run's part.
 	SentFiles int64 `json:"sent_files"`
 	SentBytes int64 `json:"sent_bytes"`
-	// BytesPerSecond is the recent rate, and Bandwidth its cap or 0.
+	// ReadBytes is all that this run has read, also to verify.
+	ReadBytes int64 `json:"read_bytes"`
+	// BytesPerSecond is the recent rate of that, and Bandwidth its cap or 0.
 	BytesPerSecond float64 `json:"bytes_per_second"`
 	Bandwidth      int64   `json:"bandwidth,omitempty"`
 

@@ -87,6 +87,9 @@ func TestTablesMoveToOtherWarehousesUnderLiveWrites(t *testing.T) {
 		t.Errorf("after a kill: %+v", outcome)
 	}
 	contains(t, m.do(2, "copy", "lake.ads.last", "cold.ads.clicks"), "holds another table")
+	if known, err := api.Copy(t.Context(), "cold.ads.clicks"); err != nil || known.State != client.CopyDone {
+		t.Errorf("after a refusal the catalog has %+v, %v", known, err)
+	}
 
 	t.Log("a switch that is killed leaves the sink waiting, until it is abandoned")
 	m.ends(m.copying("after-seal@1", "clicks", "cold", "--switch"), killed)

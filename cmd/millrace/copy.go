@@ -92,17 +92,18 @@ millrace copy lake.ads.inventory cold.ads.inventory --switch`,
 	return cmd
 }
 
-// copyProgress prints a line when the state changes, and now and then while files are sent.
+// copyProgress prints a line when the state changes, and now and then while files are read.
 func copyProgress(out io.Writer) func(client.Copy) {
 	const pause = 10 * time.Second
 	var last client.Copy
 	var printedAt time.Time
 	return func(now client.Copy) {
-		if now.State == last.State && (now.SentBytes == last.SentBytes || time.Since(printedAt) < pause) {
+		if now.State == last.State && (now.ReadBytes == last.ReadBytes || time.Since(printedAt) < pause) {
 			return
 		}
 		last, printedAt = now, time.Now()
-		fmt.Fprintf(out, "%s: %s of %s, %d of %d files, %s/s\n", now.State, sizeText(now.BytesDone), sizeText(now.Bytes), now.FilesDone, now.Files, sizeText(int64(now.BytesPerSecond)))
+		fmt.Fprintf(out, "%s: %s of %s, %d of %d files; %s read, %s/s\n", now.State, sizeText(now.BytesDone), sizeText(now.Bytes), now.FilesDone, now.Files,
+			sizeText(now.ReadBytes), sizeText(int64(now.BytesPerSecond)))
 	}
 }
 

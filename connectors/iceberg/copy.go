@@ -40,11 +40,13 @@ type CopyProgress struct {
 	Files, FilesDone, Bytes, BytesDone int64
 	// SentFiles and SentBytes count the data and delete files that this Copier has sent.
 	SentFiles, SentBytes int64
+	// ReadBytes is all that it has read under the cap, also to verify.
+	ReadBytes int64
 	// Snapshot is the copy's current one, of so many Snapshots. Folder is where it lies.
 	Snapshot  int64
 	Snapshots int
 	Folder    string
-	// Sealed says that the source takes no commits.
+	// Sealed says that the source takes no commits, as far as is known.
 	Sealed bool
 }
 
@@ -104,7 +106,9 @@ func (c *Copier) Close() error { return errors.Join(c.source.Close(), c.to.close
 func (c *Copier) Progress() CopyProgress {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.progress
+	progress := c.progress
+	progress.ReadBytes = c.source.catalog.storage.paced.Load() + c.to.storage.paced.Load()
+	return progress
 }
 
 func (c *Copier) sourceID() string { return c.source.opened.TableUUID().String() }
@@ -140,6 +144,9 @@ func (c *Copier) loadSource(ctx context.Context) (*version, error) {
 	here, err := c.source.latest(ctx)
 	if errors.Is(err, errDropped) || err == nil && here.metadata.TableUUID() != c.source.opened.TableUUID() {
 		return nil, setupError("the copy keeps what it had; a new table needs a new destination", "table %s has been dropped", c.source.catalog.table)
+	}
+	if err == nil {
+		c.note(func(p *CopyProgress) { _, p.Sealed = here.metadata.Properties()[movedKey] })
 	}
 	return here, err
 }
@@ -225,7 +232,6 @@ func (c *Copier) bringOver(ctx context.Context, here, there *version) error {
 	c.count(snapshots)
 	c.mu.Lock()
 	c.progress.Snapshot, c.progress.Snapshots = here.head(), len(published.metadata.Snapshots())
-	_, c.progress.Sealed = here.metadata.Properties()[movedKey]
 	c.mu.Unlock()
 	return c.to.classify(c.tidy(ctx, there))
 }

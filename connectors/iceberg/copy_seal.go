@@ -59,6 +59,7 @@ func (c *Copier) Behind(ctx context.Context) (bool, error) {
 
 // Seal stops millrace's sink from committing to the source, so that a Sync after it leaves nothing behind.
 func (c *Copier) Seal(ctx context.Context, target string) error {
+	c.note(func(p *CopyProgress) { p.Sealed = true })
 	return c.source.amend(ctx, func(here *version) ([]table.Update, error) {
 		switch sealedFor := here.metadata.Properties()[movedKey]; sealedFor {
 		case target:

@@ -23,8 +23,8 @@ type Rows struct {
 	data     []*dataFile
 }
 
-func readRows(ctx context.Context, in *catalog, metadata table.Metadata) (Rows, error) {
-	files, err := in.storage.readFileSet(ctx, metadata.CurrentSnapshot(), nil)
+func readRows(ctx context.Context, in *catalog, metadata table.Metadata, snapshot *table.Snapshot) (Rows, error) {
+	files, err := in.storage.readFileSet(ctx, snapshot, nil)
 	if err != nil {
 		return Rows{}, in.classify(asExpired(err))
 	}
@@ -67,7 +67,7 @@ func (r Rows) scan(ctx context.Context, read connectors.TableRead, anyFloat bool
 // Verify gives compare the rows of the source as of the last Sync, and those that the copy's own catalog and files hold.
 // Once compare has found them alike, later calls leave out the data files that have not changed since.
 func (c *Copier) Verify(ctx context.Context, compare func(source, copied Rows) (alike bool, _ error)) error {
-	source, err := readRows(ctx, c.source.catalog, c.synced.metadata)
+	source, err := readRows(ctx, c.source.catalog, c.synced.metadata, c.synced.metadata.CurrentSnapshot())
 	if err != nil {
 		return err
 	}
@@ -75,11 +75,11 @@ func (c *Copier) Verify(ctx context.Context, compare func(source, copied Rows) (
 	switch {
 	case err != nil:
 		return c.to.classify(err)
-	case location == "" || positionOf(metadata).snapshot != c.synced.head():
-		// Another process has taken the copy further.
+	case location == "" || c.synced.head() != 0 && metadata.SnapshotByID(c.synced.head()) == nil:
 		return ErrExpired
 	}
-	copied, err := readRows(ctx, c.to, metadata)
+	// Another process may have taken the copy further.
+	copied, err := readRows(ctx, c.to, metadata, metadata.SnapshotByID(c.synced.head()))
 	if err != nil {
 		return err
 	}

@@ -156,7 +156,7 @@ func (s *Source) currentRows(ctx context.Context) (Rows, error) {
 	if err != nil {
 		return Rows{}, err
 	}
-	return readRows(ctx, s.catalog, metadata)
+	return readRows(ctx, s.catalog, metadata, metadata.CurrentSnapshot())
 }
 
 // Scan implements connectors.Versioned.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	iceio "github.com/apache/iceberg-go/io"
 	"golang.org/x/time/rate"
@@ -18,8 +19,9 @@ type storage struct {
 	objects objectStore
 	// readsEqualities lets a snapshot have equality deletes, which a writer's index could not follow.
 	readsEqualities bool
-	// limiter, unless nil, bounds the bytes that are read.
+	// limiter, unless nil, bounds the bytes that are read, and paced then counts them.
 	limiter *rate.Limiter
+	paced atomic.Int64
 	pages   pageLists
 }
 

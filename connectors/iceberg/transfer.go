@@ -32,6 +32,7 @@ func (s *storage) pace(ctx context.Context, bytes int) error {
 		if err := s.limiter.WaitN(ctx, step); err != nil {
 			return err
 		}
+		s.paced.Add(int64(step))
 		bytes -= step
 	}
 	return nil

@@ -64,6 +64,13 @@ func Copy(ctx context.Context, options CopyOptions) (_ client.Copy, err error) {
 	if c.ends.switched {
 		return c.recallSwitch(ctx)
 	}
+	if !c.Abandon {
+		// A run that is refused here leaves the catalog's record of an earlier one alone.
+		if c.copier, err = iceberg.OpenCopier(ctx, c.ends.config); err != nil {
+			return client.Copy{}, err
+		}
+		defer func() { err = errors.Join(err, c.copier.Close()) }()
+	}
 	// The first report is where the catalog checks the caller's grants.
 	if err := c.send(ctx); err != nil {
 		return client.Copy{}, err
@@ -72,14 +79,10 @@ func Copy(ctx context.Context, options CopyOptions) (_ client.Copy, err error) {
 	return c.end(ctx, state, err)
 }
 
-func (c *copying) run(ctx context.Context) (state string, err error) {
+func (c *copying) run(ctx context.Context) (state string, _ error) {
 	if c.Abandon {
 		return client.CopyStopped, c.ends.config.From.Unseal(ctx, c.ends.config.FromTable)
 	}
-	if c.copier, err = iceberg.OpenCopier(ctx, c.ends.config); err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, c.copier.Close()) }()
 	defer c.watch(ctx, c.copier)()
 	switch err := c.syncAndVerify(ctx); {
 	case c.Switch && (err == nil || errors.Is(err, iceberg.ErrExpired)):
@@ -203,9 +206,9 @@ func (c *copying) handOver(ctx context.Context) error {
 		}
 	}
 	// The catalog hears of it first, so that it can tell of a seal that a kill has left.
-	c.update(func(p *client.Copy) { p.State, p.Sealed = client.CopySwitching, true })
+	c.enter(client.CopySwitching)
+	c.take(c.copier)
 	if err := c.send(ctx); err != nil {
-		c.update(func(p *client.Copy) { p.Sealed = false })
 		return err
 	}
 	if err := c.finishSealed(ctx); err != nil {
@@ -258,6 +261,7 @@ func (c *copying) callOff(ctx context.Context, cause error) error {
 	if err != nil {
 		return errors.Join(cause, fmt.Errorf("the table may still be sealed; run the command again, with --switch or --abandon: %w", err))
 	}
-	c.update(func(p *client.Copy) { p.Sealed = false })
+	// This has the last report say that the seal is gone.
+	_, _ = c.copier.SealedFor(ctx)
 	return cause
 }

@@ -73,7 +73,7 @@ func (r *copyReport) watch(ctx context.Context, copier *iceberg.Copier) (stop fu
 	watching.Go(func() {
 		type sample struct {
 			at   time.Time
-			sent int64
+			read int64
 		}
 		samples, failing := []sample{{time.Now(), 0}}, false
 		for {
@@ -82,9 +82,9 @@ func (r *copyReport) watch(ctx context.Context, copier *iceberg.Copier) (stop fu
 				return
 			case <-time.After(reportPause):
 			}
-			now, first := sample{time.Now(), r.take(copier).SentBytes}, samples[0]
+			now, first := sample{time.Now(), r.take(copier).ReadBytes}, samples[0]
 			samples = append(samples[max(len(samples)-rateReports+1, 0):], now)
-			r.options.Progress(r.update(func(p *client.Copy) { p.BytesPerSecond = float64(now.sent-first.sent) / now.at.Sub(first.at).Seconds() }))
+			r.options.Progress(r.update(func(p *client.Copy) { p.BytesPerSecond = float64(now.read-first.read) / now.at.Sub(first.at).Seconds() }))
 			err := r.send(ctx)
 			if err != nil && !failing && ctx.Err() == nil {
 				r.options.Log.Warn("the catalog does not take the copy's reports; going on", "error", err)
@@ -95,6 +95,8 @@ func (r *copyReport) watch(ctx context.Context, copier *iceberg.Copier) (stop fu
 	return func() {
 		cancel()
 		watching.Wait()
+		// A seal that was only announced is then not reported as one.
+		r.enter(client.CopyStopped)
 		r.take(copier)
 	}
 }
@@ -103,7 +105,8 @@ func (r *copyReport) take(copier *iceberg.Copier) client.Copy {
 	now := copier.Progress()
 	return r.update(func(p *client.Copy) {
 		p.Files, p.FilesDone, p.Bytes, p.BytesDone, p.SentFiles, p.SentBytes = now.Files, now.FilesDone, now.Bytes, now.BytesDone, now.SentFiles, now.SentBytes
-		if p.Snapshots, p.Folder, p.Sealed = now.Snapshots, now.Folder, p.Sealed || now.Sealed && !p.Switch; now.Snapshot != 0 {
+		p.ReadBytes, p.Sealed = now.ReadBytes, now.Sealed || p.State == client.CopySwitching
+		if p.Snapshots, p.Folder = now.Snapshots, now.Folder; now.Snapshot != 0 {
 			p.Snapshot = strconv.FormatInt(now.Snapshot, 10)
 		}
 	})
@@ -136,7 +139,7 @@ func (r *copyReport) recallSwitch(ctx context.Context) (client.Copy, error) {
 		return client.Copy{}, Mistake(fmt.Errorf("%s has been switched, and stands for %s; there is nothing to copy or to abandon", r.options.Source, r.options.Destination))
 	}
 	if last, err := r.options.Catalog.Copy(ctx, r.options.Destination); err == nil {
-		r.update(func(p *client.Copy) { *p = last; p.Error, p.SentFiles, p.SentBytes = "", 0, 0 })
+		r.update(func(p *client.Copy) { *p = last; p.Error, p.SentFiles, p.SentBytes, p.ReadBytes = "", 0, 0, 0 })
 	}
 	return r.end(ctx, client.CopySwitched, nil)
 }
