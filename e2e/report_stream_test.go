@@ -213,7 +213,7 @@ func TestAReportInAFleetAlertsOnceThroughATakeOver(t *testing.T) {
 		})
 	}
 	judged("firing report:traffic/silent/country=FR", "DE")
-	contains(t, told.String(), "hits of report traffic was 0 for country=FR in the 2m to ", "which is below 1")
+	contains(t, told.String(), "hits of report traffic was 0 where country=FR in the 2m to ", "which is below 1")
 	c.awaitHealth(topologyName, client.Healthy)
 	c.do(0, "status", topologyName)
 

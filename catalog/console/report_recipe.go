@@ -28,16 +28,17 @@ type measureRow struct{ Kind, Of, By, Name, Output string }
 type alertRow struct{ Measure, Side, Value, Over string }
 
 const (
-	countRows     = "count of rows"
-	sumOf         = "sum of"
-	averageOf     = "average of"
-	distinctCount = "distinct count of"
-	ratioOf       = "ratio of"
+	countRows     = "count"
+	sumOf         = "sum"
+	averageOf     = "average"
+	distinctCount = "distinct"
+	ratioOf       = "ratio"
 )
 
 var (
 	measureKinds = []string{countRows, sumOf, averageOf, distinctCount, ratioOf}
 	timeTypes    = regexp.MustCompile(`(?i)^(datetime|timestamp)`)
+	identifiers  = regexp.MustCompile(`(?i)user|_id$`)
 )
 
 func columnsWhere(d client.Dataset, fits func(columnType string) bool) (names []string) {
@@ -97,7 +98,11 @@ func (r *reportRecipe) settle() {
 			if (m.Kind == ratioOf) != ratios {
 				continue
 			}
-			m.Of, m.By = among(r.Operands(*m), m.Of, 0), among(r.Operands(*m), m.By, 0)
+			operands, likeliest := r.Operands(*m), 0
+			if m.Kind == distinctCount {
+				likeliest = slices.IndexFunc(operands, identifiers.MatchString)
+			}
+			m.Of, m.By = among(operands, m.Of, likeliest), among(operands, m.By, 1)
 			proposed := map[string]string{sumOf: "total_" + m.Of, averageOf: "average_" + m.Of, distinctCount: "distinct_" + m.Of, ratioOf: m.Of + "_per_" + m.By}[m.Kind]
 			m.Output = cmp.Or(m.Name, unused(label(cmp.Or(proposed, "events")), func(name string) bool {
 				return slices.ContainsFunc(taken, func(other string) bool { return strings.EqualFold(other, name) })

@@ -14,6 +14,7 @@ import (
 const (
 	// reportLines is how many groups a chart draws, and reportGroups how many the table under it has.
 	reportLines, reportGroups = 8, 50
+	reportAlerts              = 3
 	valuesOffered             = 50
 	maxSteps                  = 1500
 )
@@ -114,10 +115,11 @@ func (v *visit) report() error {
 	if err != nil {
 		return err
 	}
-	w := v.viewing(report)
+	w, firing := v.viewing(report), alertsOf(report, alerts.Items)
+	shown := min(len(firing), reportAlerts)
 	data := facts{
-		"Report": w, "Alerts": v.alertCards(alertsOf(report, alerts.Items)), "Thresholds": thresholdLines(report), "Span": v.field("span"),
-		"Steps": w.stepChoices(), "Chips": v.chips(w), "Chart": nil, "Menus": nil, "Totals": nil,
+		"Report": w, "Alerts": v.alertCards(firing[:shown]), "MoreAlerts": len(firing) - shown, "Thresholds": thresholdLines(report),
+		"Span": v.field("span"), "Steps": w.stepChoices(), "Chips": v.chips(w), "Chart": nil, "Menus": nil, "Totals": nil,
 	}
 	v.offerRanges(w, data)
 	// The definition is for everyone, also while its rows are not to be had.

@@ -8,7 +8,8 @@ import time
 at = time.time() - 7200
 while True:
     at += random.expovariate(6 + 2 * math.sin(at / 900))
-    time.sleep(max(at - time.time(), 0))
+    if (ahead := at - time.time()) > 0:
+        time.sleep(ahead)
     failing = at % 3600 < 420
     paying = random.random() < 0.05
     request = {

@@ -113,7 +113,7 @@ func (j *Judge) window(ctx context.Context, h History, m Measure, end Minute) (f
 		label, excess := labelOf(groups, int32(at)), new(big.Rat).Sub(value, bound)
 		c := crossing{status.Crossing{Alert: j.Threshold.Name, Group: shortened(label)}, group.key, excess.Abs(excess)}
 		if label != "" {
-			label = fmt.Sprintf(" for %.200s", label)
+			label = fmt.Sprintf(" where %.200s", label)
 		}
 		c.Summary = fmt.Sprintf("%s of report %s was %s%s in the %s to %s, which is %s %s", m.Name, j.Report.Name, j.briefly(m, value), label,
 			status.Span(60*float64(j.Over)), end.Time(j.Zone).Format("15:04 MST"), side, briefly(bound))
