@@ -146,6 +146,8 @@ func (c *Catalog) Run(ctx context.Context) {
 	for range 2 {
 		repeat("see to retirements", time.Second, c.Retiring.Due)
 	}
+	repeat("tell of findings", time.Second, c.Findings.Deliver)
+	repeat("drop old findings", time.Hour, c.Findings.Prune)
 	repeat("drop old alerts", time.Hour, c.Alerts.Prune)
 	repeat("drop old workers", time.Hour, c.Health.PruneWorkers)
 	repeat("send lineage", 5*time.Second, c.lineageSender())
@@ -154,7 +156,7 @@ func (c *Catalog) Run(ctx context.Context) {
 
 // Flush sends what is due, for a process that is about to end. Run must have returned.
 func (c *Catalog) Flush(ctx context.Context) error {
-	return cmp.Or(c.Alerts.Deliver(ctx), c.lineageSender()(ctx))
+	return cmp.Or(c.Alerts.Deliver(ctx), c.Findings.Deliver(ctx), c.lineageSender()(ctx))
 }
 
 // Ready returns an error unless the database answers.

@@ -6,6 +6,7 @@ import (
 	"millrace/catalog/api"
 	"millrace/catalog/features"
 	"millrace/catalog/findings"
+	"millrace/catalog/quality"
 	"millrace/catalog/resources"
 	"millrace/catalog/rules"
 	"millrace/client"
@@ -15,10 +16,12 @@ import (
 func addRules(services *api.Services, options Options) {
 	services.Resources = &resources.Service{DB: options.DB, Now: options.Now}
 	services.Resources.Add(features.Datasets(services.Discovery), features.Topologies(services.Health), resources.People())
-	services.Findings = &findings.Service{DB: options.DB, Now: options.Now}
+	services.Findings = &findings.Service{DB: options.DB, Now: options.Now, Alerts: services.Alerts, WebhookOf: rules.WebhookOf, Log: options.Log}
 	services.Rules = &rules.Service{
-		DB: options.DB, Resources: services.Resources, Findings: services.Findings, Now: options.Now, Every: cmp.Or(options.PatrolEvery, rules.DefaultEvery), Log: options.Log,
+		DB: options.DB, Resources: services.Resources, Findings: services.Findings, Now: options.Now, Every: cmp.Or(options.PatrolEvery, rules.DefaultEvery),
+		Quality: &quality.Service{DB: options.DB, Findings: services.Findings, Now: options.Now},
 	}
+	services.Registry.Advisor = services.Rules
 }
 
 // BuiltInKinds describes the kinds that every catalog has, for testing rules without one.

@@ -58,6 +58,8 @@ type Plan struct {
 	Steps    []Step    `json:"steps"`
 	Mistakes []Mistake `json:"mistakes,omitempty"`
 	Warnings []string  `json:"warnings,omitempty"`
+	// Advice has what the rules find in the topology, and each gate that could not tell. A gate's refusal is among the Mistakes.
+	Advice []Verdict `json:"advice,omitempty"`
 	// Flow is the topology as planned. It is nil if there is none, or a source could not be asked.
 	Flow    *Flow  `json:"flow,omitempty"`
 	Digest  string `json:"digest"`

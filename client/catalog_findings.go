@@ -105,3 +105,43 @@ func (c Catalog) Dispute(ctx context.Context, id int64, reason string) (RuleFind
 func (c Catalog) SettleDispute(ctx context.Context, id int64, ruling Ruling) (RuleFinding, error) {
 	return submit[RuleFinding](ctx, c, http.MethodPost, route("findings", strconv.FormatInt(id, 10), "ruling"), ruling)
 }
+
+// TellOutcome says what has become of a finding that was reported. The client's token is the secret of its Callback.
+func (c Catalog) TellOutcome(ctx context.Context, id int64, outcome Outcome) error {
+	return c.client.callWith(ctx, http.MethodPost, route("findings", strconv.FormatInt(id, 10), "outcome"), outcome, nil)
+}
+
+// The statuses of a Notice.
+const (
+	// NoticeFindings tells an owner of new ones, and NoticeDigest a team's lead of all that stand.
+	NoticeFindings = "findings"
+	NoticeDigest   = "digest"
+	// NoticeStanding says that a team is warned, barred, or so no longer.
+	NoticeStanding = "standing"
+	// NoticeOpened and NoticeResolved are what a rule's webhook gets, each with one finding.
+	NoticeOpened   = "finding_opened"
+	NoticeResolved = "finding_resolved"
+)
+
+// Notice is what a webhook is sent of findings.
+type Notice struct {
+	Status string `json:"status"`
+	Team   string `json:"team,omitempty"`
+	// To names the person whom it is for, if it is for one.
+	To    string `json:"to,omitempty"`
+	Email string `json:"email,omitempty"`
+	// Text is all of it, for people, and URL its page in the console.
+	Text string `json:"text"`
+	URL  string `json:"url,omitempty"`
+	// Findings has up to 20 of the Count that it is about.
+	Count    int           `json:"count,omitempty"`
+	Findings []RuleFinding `json:"findings,omitempty"`
+	Standing *Standing     `json:"standing,omitempty"`
+	Callback *Callback     `json:"callback,omitempty"`
+}
+
+// Callback is where another system posts an Outcome, with the secret as its bearer token. That is good for nothing else.
+type Callback struct {
+	URL    string `json:"url"`
+	Secret string `json:"secret"`
+}

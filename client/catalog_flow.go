@@ -19,6 +19,8 @@ type Flow struct {
 	Notify      []Notify     `json:"notify,omitempty"`
 	// Names lists the datasets as a topology that is run from a file spells them.
 	Names []string `json:"names,omitempty"`
+	// Unbounded has the planner's warnings of state that grows for ever.
+	Unbounded []string `json:"unbounded,omitempty"`
 	// State is the fingerprint of what it stores. Inventory lists that, in a form that is millrace's own.
 	State     string `json:"state,omitempty"`
 	Inventory string `json:"inventory,omitempty"`

@@ -186,3 +186,32 @@ func (c Catalog) Patrol(ctx context.Context) (Patrol, error) {
 func (c Catalog) LastPatrol(ctx context.Context) (Patrol, error) {
 	return get[Patrol](ctx, c, route("patrol"))
 }
+
+// CheckFile runs the rules on a topology's file, as Apply would, and stores nothing.
+func (c Catalog) CheckFile(ctx context.Context, file Application) (Check, error) {
+	return submit[Check](ctx, c, http.MethodPost, route("check"), file)
+}
+
+// Clearance lets a dataset hold personal data.
+type Clearance struct {
+	// Dataset need not exist yet. With * at its end, it stands for all names that start so.
+	Dataset string    `json:"dataset"`
+	Reason  string    `json:"reason"`
+	By      string    `json:"by,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+}
+
+// Clearances lists them by dataset.
+func (c Catalog) Clearances(ctx context.Context, paging Paging) (Page[Clearance], error) {
+	return get[Page[Clearance]](ctx, c, route("clearances")+paging.with())
+}
+
+// Clear gives one. Only an admin may.
+func (c Catalog) Clear(ctx context.Context, clearance Clearance) (Clearance, error) {
+	return submit[Clearance](ctx, c, http.MethodPut, route("clearances", clearance.Dataset), clearance)
+}
+
+// RevokeClearance takes one away.
+func (c Catalog) RevokeClearance(ctx context.Context, dataset string) error {
+	return c.remove(ctx, route("clearances", dataset))
+}

@@ -50,8 +50,8 @@ func (s *Service) message(a client.Alert) Message {
 // Slack takes these three for markup, by which a table's name could call a whole channel.
 var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func slackBody(m Message) any {
-	return map[string]any{"text": slackText.Replace(strings.TrimSpace(m.Text + "\n" + m.URL)), "mrkdwn": false}
+func slackBody(text, link string) any {
+	return map[string]any{"text": slackText.Replace(strings.TrimSpace(text + "\n" + link)), "mrkdwn": false}
 }
 
 func alertmanagerBody(m Message, now time.Time) any {
@@ -68,8 +68,18 @@ func alertmanagerBody(m Message, now time.Time) any {
 
 const alertmanagerPath = "/api/v2/alerts"
 
-// send's error names the place as it is written, since expanded it is a secret.
 func (s *Service) send(ctx context.Context, place client.Notify, a client.Alert) error {
+	m := s.message(a)
+	var body any = m
+	if place.Type == topology.Alertmanager {
+		body = alertmanagerBody(m, s.Now())
+	}
+	return s.Tell(ctx, place, fmt.Sprintf("%d-%d-%s", a.Since.UnixMilli(), a.ID, m.Status), m.Text, m.URL, body)
+}
+
+// Tell posts a body to a place, or to Slack a text with a link. The key is the same for each repeat. Its error names
+// the place as it is written, since expanded it is a secret.
+func (s *Service) Tell(ctx context.Context, place client.Notify, key, text, link string, body any) error {
 	address, err := topology.ExpandURL(place.URL, s.Lookup)
 	if err != nil {
 		return fmt.Errorf("%s: in the catalog's process, %w", place.URL, err)
@@ -78,19 +88,17 @@ func (s *Service) send(ctx context.Context, place client.Notify, a client.Alert)
 	if err != nil || target.Host == "" {
 		return fmt.Errorf("%s is not a URL", place.URL)
 	}
-	m := s.message(a)
-	var body any = m
 	switch place.Type {
 	case topology.Slack:
-		body = slackBody(m)
+		body = slackBody(text, link)
 	case topology.Alertmanager:
-		if body = alertmanagerBody(m, s.Now()); !strings.HasSuffix(target.Path, alertmanagerPath) {
+		if !strings.HasSuffix(target.Path, alertmanagerPath) {
 			target = target.JoinPath(alertmanagerPath)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	if err := web.Post(ctx, target.String(), body, http.Header{"Idempotency-Key": {fmt.Sprintf("%d-%d-%s", a.Since.UnixMilli(), a.ID, m.Status)}}); err != nil {
+	if err := web.Post(ctx, target.String(), body, http.Header{"Idempotency-Key": {key}}); err != nil {
 		return fmt.Errorf("%s: %w", place.URL, err)
 	}
 	return nil

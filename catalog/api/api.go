@@ -71,6 +71,8 @@ type route struct {
 	// in and out are the types of its bodies, or nil for none.
 	in, out reflect.Type
 	serve   func(*call) error
+	// identify, unless nil, recognises callers that have no token of the catalog's.
+	identify func(*http.Request) (access.Actor, error)
 }
 
 // call is a request whose caller has been recognised.
@@ -177,7 +179,10 @@ func (a *API) serve(r route, w http.ResponseWriter, request *http.Request) (err 
 		return errOtherSite
 	}
 	c := &call{Request: request, w: w, ctx: request.Context(), numbers: map[string]int{}}
-	if c.actor, err = a.Access.Identify(request); err != nil {
+	if r.identify == nil {
+		r.identify = a.Access.Identify
+	}
+	if c.actor, err = r.identify(request); err != nil {
 		return err
 	}
 	for _, name := range numeric {

@@ -141,6 +141,7 @@ func (s *Servers) Plan(ctx context.Context, source topology.Source, before clien
 	if json.Unmarshal([]byte(before.Inventory), &held) == nil {
 		result.Effects = planned.Effects(held, nil)
 	}
+	flow.Unbounded = planned.Warnings
 	result.Flow, result.Warnings = flow, planned.Warnings
 	return result, nil
 }

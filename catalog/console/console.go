@@ -3,6 +3,7 @@
 package console
 
 import (
+	"maps"
 	"net/http"
 	"strings"
 )
@@ -93,7 +94,9 @@ func New(api http.Handler) http.Handler {
 			}
 		})
 	}
-	for pattern, serve := range routes {
+	all := maps.Clone(routes)
+	maps.Copy(all, governanceRoutes)
+	for pattern, serve := range all {
 		handle(pattern, func(v *visit) error {
 			if err := v.identify(); err != nil {
 				return err

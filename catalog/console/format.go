@@ -21,6 +21,7 @@ var functions = template.FuncMap{
 	"duration": duration, "rate": rate, "plural": plural, "capital": capital, "sentence": sentence, "product": product, "shorten": shorten,
 	"count": count[int], "count64": count[int64], "bytes": func(n int64) string { return humanize.IBytes(uint64(max(n, 0))) },
 	"ago": ago, "until": func(t time.Time) string { return roughly(time.Until(t)) },
+	"featureText": featureText, "percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
 	"join": strings.Join, "has": slices.Contains[[]string], "prose": prose, "diff": diffLines,
 	"share": share, "partName": partName, "catchUp": catchUp, "spaced": spaced, "otherTags": otherTags,
 	"reportable": reportable, "reportOfAlert": reportOfAlert, "buildable": buildable, "shareOfBytes": func(used, limit int64) int { return share(float64(used), float64(limit)) },

@@ -64,7 +64,11 @@ type frame struct {
 }
 
 // sections maps the start of a path to its entry in the navigation, where they differ.
-var sections = map[string]string{"": "topologies", "register": "connections", "aliases": "moves", "merge": "moves", "copies": "moves", "comparisons": "moves", "compare": "moves", "canaries": "moves"}
+var sections = map[string]string{
+	"": "topologies", "register": "connections",
+	"rules": "findings", "rule-editor": "findings", "board": "findings", "resources": "findings", "clearances": "findings",
+	"aliases": "moves", "merge": "moves", "copies": "moves", "comparisons": "moves", "compare": "moves", "canaries": "moves",
+}
 
 func (v *visit) show(page, title string, data facts) error {
 	return v.render(http.StatusOK, page, title, data)

@@ -38,7 +38,7 @@ func Datasets(discovery *discover.Service) *resources.Kind {
 		}
 		return resource(d), nil
 	}
-	return k.With(described, wired)
+	return k.With(described, wired, cleared)
 }
 
 func each[T, U any](items []T, of func(T) U) []U {

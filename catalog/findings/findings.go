@@ -2,11 +2,15 @@
 package findings
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"net/http"
 	"slices"
 	"time"
 
+	"millrace/catalog/alert"
+	"millrace/catalog/datasets"
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/internal/suggest"
@@ -17,6 +21,11 @@ import (
 type Service struct {
 	DB  *store.DB
 	Now func() time.Time
+	// Alerts does the sending.
+	Alerts *alert.Service
+	// WebhookOf returns where a rule's findings are reported, or "".
+	WebhookOf func(s store.Session, rule string) (string, error)
+	Log       *slog.Logger
 }
 
 var states = []string{client.FindingOpen, client.FindingDisputed, client.FindingWaived, client.FindingUnknown, client.FindingResolved}
@@ -54,6 +63,15 @@ func (s *Service) List(ctx context.Context, q client.FindingQuery, paging client
 	if q.State != "" && !slices.Contains(states, q.State) {
 		return client.Page[client.RuleFinding]{}, web.Problemf(http.StatusBadRequest, "unknown state %q%s", q.State, suggest.Clause(q.State, states))
 	}
+	read := s.DB.Read(ctx)
+	// A dataset's findings stay under its first name, so that a rename closes none.
+	alias, err := datasets.AliasOf(read, q.Resource)
+	if err != nil {
+		return client.Page[client.RuleFinding]{}, err
+	}
+	if q.Kind == "" || q.Kind == client.KindDataset {
+		q.Resource = alias.Target
+	}
 	where, args := "resolved_at = 0", store.Args{}
 	if q.State == client.FindingResolved {
 		where = "1 = 1"
@@ -63,7 +81,7 @@ func (s *Service) List(ctx context.Context, q client.FindingQuery, paging client
 			where, args = where+" AND "+filter[0]+" = ?", append(args, filter[1])
 		}
 	}
-	return store.NewestFirst(s.DB.Read(ctx), paging, selectFinding+"WHERE "+where+" AND id < ? ORDER BY id DESC", args, fields, func(f client.RuleFinding) int64 { return f.ID })
+	return store.NewestFirst(read, paging, selectFinding+"WHERE "+where+" AND id < ? ORDER BY id DESC", args, fields, func(f client.RuleFinding) int64 { return f.ID })
 }
 
 // Kinds names those that have findings which are not resolved.
@@ -90,4 +108,20 @@ func Records(s store.Session) (map[string]client.RuleRecord, error) {
 // Resolve ends a finding, unless it has ended.
 func Resolve(tx store.Session, id int64, at time.Time, why string) error {
 	return tx.Exec("UPDATE findings SET state = ?, resolved_at = ?, resolution = ? WHERE id = ? AND resolved_at = 0", client.FindingResolved, store.Millis(at), why, id)
+}
+
+// keepResolved is how long a finding that has ended can be looked up, and counts in its rule's record.
+const keepResolved = 90 * 24 * time.Hour
+
+// Prune drops the findings that ended long ago.
+func (s *Service) Prune(ctx context.Context) error {
+	ids, err := store.Values[int64](s.DB.Read(ctx), "SELECT id FROM findings WHERE resolved_at BETWEEN 1 AND ?", store.Millis(s.Now().Add(-keepResolved)))
+	for some := range slices.Chunk(ids, writeBatch) {
+		if list, args := store.In(some); err == nil {
+			err = s.DB.Write(ctx, func(tx store.Session) error {
+				return cmp.Or(tx.Exec("DELETE FROM callbacks WHERE finding IN "+list, args...), tx.Exec("DELETE FROM notices WHERE finding IN "+list, args...), tx.Exec("DELETE FROM findings WHERE id IN "+list, args...))
+			})
+		}
+	}
+	return err
 }

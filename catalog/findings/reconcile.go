@@ -74,10 +74,11 @@ func (s *Service) Reconcile(ctx context.Context, span Span, write Writer) (writt
 		}
 		written.Resolved, changes = written.Resolved+1, append(changes, func(tx store.Session) error { return Resolve(tx, f.ID, s.Now(), why) })
 	}
-	return written, inBatches(ctx, write, changes)
+	return written, InBatches(ctx, write, changes)
 }
 
-func inBatches(ctx context.Context, write Writer, changes []func(store.Session) error) error {
+// InBatches makes changes, a few in each transaction.
+func InBatches(ctx context.Context, write Writer, changes []func(store.Session) error) error {
 	for some := range slices.Chunk(changes, writeBatch) {
 		err := write(ctx, func(tx store.Session) error {
 			for _, change := range some {
@@ -100,8 +101,8 @@ func accountOf(v client.Verdict) client.Account {
 
 func (s *Service) opening(kind string, judged Judged, v client.Verdict) func(store.Session) error {
 	return func(tx store.Session) error {
-		return tx.Exec(`INSERT INTO findings (rule, kind, resource, owner, team, state, severity, account, opened_at, resolved_at, resolution, told, disputed_at, dispute, outcome)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, '', 0, 0, ?, ?)`,
+		return tx.Exec(`INSERT INTO findings (rule, kind, resource, owner, team, state, severity, account, opened_at, resolved_at, resolution, told, reported, disputed_at, dispute, outcome)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0, '', 0, 0, 0, ?, ?)`,
 			v.Rule, kind, judged.Resource, judged.Owner, judged.Team, client.FindingOpen, v.Severity, store.JSON(accountOf(v)), store.Millis(s.Now()), store.JSON(nil), store.JSON(nil))
 	}
 }

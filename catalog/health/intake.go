@@ -166,7 +166,7 @@ func merged(stored, told client.Flow, role string) client.Flow {
 			kept = append(kept, node)
 		}
 	}
-	told.Nodes, told.State = kept, stored.State
+	told.Nodes, told.State, told.Unbounded = kept, stored.State, stored.Unbounded
 	return told
 }
 

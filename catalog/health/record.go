@@ -67,6 +67,7 @@ type record struct {
 	// Alarmed says that it has open alerts.
 	Alarmed   bool      `json:"alarmed,omitempty"`
 	SampledAt time.Time `json:"sampled_at,omitzero"`
+	Activity  Activity  `json:"activity,omitzero"`
 }
 
 // worker is one start of a process, and what it last said. All times but StartedAt are the catalog's.
@@ -195,6 +196,7 @@ func (s *Service) settle(tx store.Session, t *topology) (err error) {
 	now := s.Now()
 	t.age(now, s.listeningSince(now))
 	verdict := t.assess(now)
+	t.observe(verdict, now)
 	if t.Alarmed || len(verdict.alarms)+len(verdict.crossings) > 0 {
 		t.Alarmed, err = s.Alerts.Observe(tx, alert.Observation{
 			Topology: t.name, Owner: t.owner, Alarms: slices.Concat(verdict.alarms, verdict.crossings), Findings: verdict.findings,

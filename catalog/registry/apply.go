@@ -15,10 +15,10 @@ import (
 
 // Apply stores a file's connections, topology and policies.
 func (s *Service) Apply(ctx context.Context, actor access.Actor, application client.Application) (client.Plan, error) {
-	return s.apply(ctx, actor, application, nil)
+	return s.apply(ctx, actor, application, nil, false)
 }
 
-func (s *Service) apply(ctx context.Context, actor access.Actor, application client.Application, pinned needs) (client.Plan, error) {
+func (s *Service) apply(ctx context.Context, actor access.Actor, application client.Application, pinned needs, wayBack bool) (client.Plan, error) {
 	d, err := s.readDraft(ctx, actor, application.File, application.Text, pinned)
 	if err != nil {
 		return mistaken(err)
@@ -26,6 +26,9 @@ func (s *Service) apply(ctx context.Context, actor access.Actor, application cli
 	p, err := d.propose(ctx)
 	if err != nil {
 		return mistaken(err)
+	}
+	if refusals, err := d.advise(ctx, &p, wayBack); err != nil || refusals != nil {
+		return client.Plan{Steps: []client.Step{}, Mistakes: refusals}, err
 	}
 	return s.carryOut(ctx, actor, p, application.Consent)
 }
@@ -55,7 +58,7 @@ func (s *Service) RollBack(ctx context.Context, actor access.Actor, kind, name s
 	case kind == client.KindConnection:
 		application.Text = topology.ConnectionFile(name, wanted.Text)
 	}
-	return s.apply(ctx, actor, application, wanted.needs)
+	return s.apply(ctx, actor, application, wanted.needs, true)
 }
 
 // setPolicy applies a policy's topology with that policy replaced, or with no text left out.
@@ -73,7 +76,7 @@ func (s *Service) setPolicy(ctx context.Context, actor access.Actor, name, text 
 	if err != nil {
 		return mistaken(err)
 	}
-	return s.apply(ctx, actor, application, t.needs)
+	return s.apply(ctx, actor, application, t.needs, true)
 }
 
 // Remove withdraws a definition.

@@ -35,6 +35,7 @@ type Service struct {
 	DB      *store.DB
 	Health  *health.Service
 	Planner Planner
+	Advisor Advisor
 	// Lookup gives the variables of the catalog's process.
 	Lookup func(string) (string, bool)
 	// last is nil but in a copy that Within has made.

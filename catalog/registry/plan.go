@@ -62,6 +62,7 @@ type proposal struct {
 	changes  []change
 	flow     client.Flow
 	warnings []string
+	advice   []client.Verdict
 }
 
 // mistaken is the plan of a file with mistakes. It passes any other error on.
@@ -81,7 +82,7 @@ var errOvertaken = web.NewProblem(http.StatusConflict, "the catalog has changed 
 
 // carryOut returns a proposal's plan, and stores it as far as consent goes.
 func (s *Service) carryOut(ctx context.Context, actor access.Actor, p proposal, consent client.Consent) (client.Plan, error) {
-	plan := client.Plan{Steps: []client.Step{}, Warnings: p.warnings}
+	plan := client.Plan{Steps: []client.Step{}, Warnings: p.warnings, Advice: p.advice}
 	if len(p.flow.Nodes) > 0 {
 		plan.Flow = &p.flow
 	}

@@ -2,8 +2,10 @@ package resources
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -54,6 +56,10 @@ func errNotPushed(kind, name string) error {
 	return web.Problemf(http.StatusNotFound, "there is no %s %q; `millrace resources list %[1]s` lists them", kind, name)
 }
 
+func errFound(kind string) error {
+	return web.Problemf(http.StatusBadRequest, "the catalog finds each %s by itself, and none can be pushed or deleted", kind)
+}
+
 func stored(read store.Session, kind, where string, args ...any) ([]*Resource, error) {
 	type row struct {
 		name, owner string
@@ -100,9 +106,8 @@ func entryOf(kind client.Kind, sent client.Resource) (e entry, err error) {
 		value, feature := sent.Features[name], FeatureOf(kind, name)
 		switch {
 		case kind.Name == client.KindPerson && name == "team":
-			team, _ := Convert(value, client.TextFeature)
-			text, isText := team.(string)
-			if e.owner = strings.TrimSpace(text); value != nil && (!isText || len(text) > maxName) {
+			text, isText := value.(string)
+			if e.owner = cmp.Or(strings.TrimSpace(text), e.owner); value != nil && (!isText || len(text) > maxName) {
 				return e, fmt.Errorf("a team is text of up to %d bytes", maxName)
 			}
 		case feature == nil:
@@ -136,7 +141,7 @@ func entriesOf(kind client.Kind, sent []client.Resource) (map[string]entry, erro
 	for i, r := range sent {
 		e, err := entryOf(kind, r)
 		if had, twice := entries[e.name]; twice && err == nil && !had.equal(e) {
-			err = fmt.Errorf("it is named twice, with different values")
+			err = errors.New("it is named twice, with different values")
 		}
 		if entries[e.name] = e; err != nil && len(mistakes) < shownMistakes {
 			mistakes = append(mistakes, fmt.Sprintf("resource %d (%.80q): %v", i+1, r.Name, err))
@@ -158,7 +163,7 @@ func (s *Service) pushable(read store.Session, actor access.Actor, kind string) 
 	case err != nil:
 		return nil, err
 	case !k.Pushed:
-		return nil, web.Problemf(http.StatusBadRequest, "the catalog finds each %s by itself, and none can be pushed or deleted", kind)
+		return nil, errFound(kind)
 	case k.Owner == "":
 		return k, actor.Needs(client.Admin, "change the resources of the kind "+kind)
 	}

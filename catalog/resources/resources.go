@@ -184,7 +184,7 @@ func (k *Kind) Describe(r *Resource) client.Resource {
 			described.Unknown[feature.Name] = value.Reason
 		case time.Time:
 			if described.Features[feature.Name] = nil; !value.IsZero() {
-				described.Features[feature.Name] = value.UTC()
+				described.Features[feature.Name] = value.UTC().Truncate(time.Second)
 			}
 		default:
 			described.Features[feature.Name] = value

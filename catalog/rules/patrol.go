@@ -8,6 +8,7 @@ import (
 
 	"millrace/catalog/access"
 	"millrace/catalog/findings"
+	"millrace/catalog/quality"
 	"millrace/catalog/resources"
 	"millrace/client"
 )
@@ -26,6 +27,7 @@ type patrol struct {
 	rules     []rule
 	report    client.Patrol
 	exhausted map[string]int
+	census    quality.Census
 }
 
 func (l *lease) patrol(ctx context.Context) (client.Patrol, error) {
@@ -33,13 +35,13 @@ func (l *lease) patrol(ctx context.Context) (client.Patrol, error) {
 	if err != nil {
 		return client.Patrol{}, err
 	}
-	p := &patrol{lease: l, reading: reading, exhausted: map[string]int{}}
+	p := &patrol{lease: l, reading: reading, exhausted: map[string]int{}, census: quality.Census{}}
 	p.report = client.Patrol{At: reading.Now.UTC(), Resources: map[string]int{}, Rules: map[string]client.Tally{}}
 	var kinds []*resources.Kind
 	if p.rules, kinds, err = l.load(reading.Session); err != nil {
 		return p.report, err
 	}
-	p.rules = slices.DeleteFunc(p.rules, func(r rule) bool { return r.mode == client.Off })
+	p.rules = slices.DeleteFunc(slices.Clone(p.rules), func(r rule) bool { return r.mode == client.Off })
 	for _, r := range p.rules {
 		if p.report.Rules[r.name] = (client.Tally{}); r.broken != nil {
 			p.report.Rules[r.name] = client.Tally{Error: r.broken.Error()}
@@ -55,13 +57,29 @@ func (l *lease) patrol(ctx context.Context) (client.Patrol, error) {
 			err = p.walk(ctx, name, resources.Named(kinds, name))
 		}
 	}
+	if err == nil {
+		err = p.conclude(ctx)
+	}
 	p.report.Seconds = l.Now().Sub(reading.Now).Seconds()
 	return p.report, err
 }
 
+// conclude queues all that is owed, so what a patrol that was cut short has found is told by the next.
+func (p *patrol) conclude(ctx context.Context) error {
+	versions, err := current(p.reading.Session)
+	for _, v := range versions {
+		if v.webhook != "" && err == nil {
+			err = p.Findings.Report(ctx, v.name, p.write)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(p.Findings.TellOwners(ctx, p.reading.Roster, p.write), p.Quality.Review(ctx, p.census, p.reading.Roster, p.write))
+}
+
 // walk judges each resource of a kind.
 func (p *patrol) walk(ctx context.Context, name string, k *resources.Kind) error {
-	var features []string
 	span := findings.Span{Kind: name, Rules: map[string]bool{}}
 	rules := slices.DeleteFunc(slices.Clone(p.rules), func(r rule) bool { return !r.judges(name) })
 	for _, r := range p.rules {
@@ -69,13 +87,10 @@ func (p *patrol) walk(ctx context.Context, name string, k *resources.Kind) error
 			span.Rules[r.name] = r.broken == nil
 		}
 	}
-	for _, r := range rules {
-		features = append(features, r.Rule.Features...)
-	}
 	if len(rules) == 0 {
 		return p.settle(ctx, span)
 	}
-	read := k.Reader(ctx, p.reading, features)
+	read := k.Reader(ctx, p.reading, featuresFor(rules, name))
 	for {
 		page, err := k.List(p.reading, span.After, pageSize)
 		if err != nil {
@@ -85,6 +100,7 @@ func (p *patrol) walk(ctx context.Context, name string, k *resources.Kind) error
 		span.Last, span.Judged = "", make([]findings.Judged, len(page))
 		for i, resource := range page {
 			span.Judged[i] = p.judge(name, resource, rules)
+			p.census.Count(resource.Team, name)
 		}
 		if p.report.Resources[name] += len(page); len(page) == pageSize {
 			span.Last = page[pageSize-1].Name

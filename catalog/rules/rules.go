@@ -7,14 +7,15 @@ import (
 	"context"
 	"embed"
 	"io/fs"
-	"log/slog"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"millrace/catalog/findings"
+	"millrace/catalog/quality"
 	"millrace/catalog/resources"
 	"millrace/catalog/rules/script"
 	"millrace/catalog/store"
@@ -28,10 +29,12 @@ type Service struct {
 	DB        *store.DB
 	Resources *resources.Service
 	Findings  *findings.Service
+	Quality   *quality.Service
 	Now       func() time.Time
 	// Every is the time between two patrols.
 	Every time.Duration
-	Log   *slog.Logger
+
+	compiled atomic.Pointer[compiled]
 }
 
 // shippedFiles has a rule in each file, named as that is.
@@ -77,6 +80,12 @@ func latest(s store.Session, name string) (version, error) {
 	v := unchanged(name)
 	_, err := s.Scan(selectVersion+"WHERE name = ? ORDER BY version DESC LIMIT 1", store.Args{name}, v.fields()...)
 	return v, err
+}
+
+// WebhookOf returns where a rule's findings are reported, or "".
+func WebhookOf(s store.Session, name string) (string, error) {
+	v, err := latest(s, name)
+	return v.webhook, err
 }
 
 // current returns the latest version of each rule that there is, by name.
@@ -128,19 +137,6 @@ type rule struct {
 func (s *Service) compile(v version, file string, kinds []client.Kind) rule {
 	compiled, err := script.Compile(script.Source{File: cmp.Or(file, v.name+".star"), Text: v.script(), Kinds: kinds, Params: v.params, Now: s.Now()})
 	return rule{v, compiled, err}
-}
-
-// load compiles every current rule.
-func (s *Service) load(read store.Session) (all []rule, _ []*resources.Kind, _ error) {
-	kinds, err := s.Resources.Kinds(read)
-	if err != nil {
-		return nil, nil, err
-	}
-	versions, err := current(read)
-	for _, v := range versions {
-		all = append(all, s.compile(v, "", resources.Described(kinds)))
-	}
-	return all, kinds, err
 }
 
 func (r rule) judges(kind string) bool {

@@ -100,6 +100,7 @@ func printPlan(cmd *cobra.Command, plan client.Plan) {
 		cmd.Println()
 	}
 	printRemarks(cmd, nil, plan.Warnings)
+	printAdvice(cmd, plan.Advice)
 }
 
 func applying(ctx context.Context, catalog client.Catalog, file, text string) change {

@@ -16,6 +16,7 @@ import (
 
 	"millrace/catalog"
 	"millrace/catalog/discover"
+	"millrace/catalog/rules"
 	"millrace/internal/app"
 	"millrace/internal/app/api"
 )
@@ -29,10 +30,11 @@ func newCatalog() *cobra.Command {
 // bindSettings adds the flags of a command that may serve a catalog.
 func bindSettings(cmd *cobra.Command, settings *catalog.Settings) {
 	flags := cmd.Flags()
-	settings.DiscoverEvery = discover.DefaultEvery
+	settings.DiscoverEvery, settings.PatrolEvery = discover.DefaultEvery, rules.DefaultEvery
 	flags.StringVar(&settings.PublicURL, "public-url", "", "where people reach the console, for links in alerts (default: the --listen address)")
 	flags.StringVar(&settings.OpenLineageURL, "openlineage", "", "URL of a server that takes OpenLineage events")
 	flags.Var((*span)(&settings.DiscoverEvery), "discover-every", "time between two listings of a connection's datasets")
+	flags.Var((*span)(&settings.PatrolEvery), "patrol-every", "time between two runs of the rules over all resources")
 }
 
 func checkURLs(flags map[string]string) error {

@@ -100,6 +100,7 @@ running; 2 a wrong file, flag or server setting; 3 differences found, or unhealt
 		newRetire(), newRestore(), newRetired(),
 		newAlias(), newRename(), newCompare(),
 	)
+	root.AddCommand(newRules(), newFindings(), newResources(), newBoard())
 	return root
 }
 

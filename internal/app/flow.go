@@ -21,7 +21,7 @@ import (
 func FlowOf(t *topology.Topology, planned *planner.Result) client.Flow {
 	f := flowBuilder{t: t, planned: planned, flow: client.Flow{Nodes: []client.Node{}, Notify: t.Notify, Names: t.Names}, places: map[string]int{}, used: map[string]bool{}}
 	if planned != nil {
-		f.flow.State, f.flow.Inventory = planned.Plan.StateID(), planned.Plan.Inventory().String()
+		f.flow.State, f.flow.Inventory, f.flow.Unbounded = planned.Plan.StateID(), planned.Plan.Inventory().String(), planned.Warnings
 		for _, view := range planned.Views {
 			f.addView(view)
 		}

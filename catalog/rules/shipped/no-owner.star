@@ -8,7 +8,7 @@ rule(
 unused_too = param("unused_too", False, "Whether a dataset that no job reads or writes needs an owner too.")
 
 def check(r):
-    if r.owner_is in ["team", "person"]:
+    if r.owner_is in ["team", "person"] or r.kind == "topology" and r.capture:
         return None
     evidence = []
     if r.kind == "dataset":
@@ -28,6 +28,7 @@ test("a table that a job reads", {"owner_is": "nobody", "read_by": ["sales"]}, "
 test("a person who has left", {"owner": "u17", "team": "ads", "owner_is": "departed"}, "finding", says = "u17, has left")
 test("a team that is empty now", {"kind": "topology", "owner": "ads", "team": "ads", "owner_is": "departed"}, "finding", says = "All the people")
 test("a team", {"kind": "topology", "owner": "ads", "owner_is": "team"}, "pass")
+test("a fleet's capture", {"kind": "topology", "capture": True, "owner_is": "nobody"}, "pass")
 test("a person who is still here", {"owner": "u17", "owner_is": "person", "read_by": ["sales"]}, "pass")
 test("a table that was only discovered", {"owner_is": "nobody"}, "pass")
 test("the same, if all must have one", {"owner_is": "nobody"}, "finding", params = {"unused_too": True})

@@ -9,15 +9,15 @@ CREATE TABLE IF NOT EXISTS rule_versions (
 CREATE TABLE IF NOT EXISTS patrols (id $number PRIMARY KEY, due_at $number, holder $name, leased_until $number, report $json);
 CREATE TABLE IF NOT EXISTS findings (
   id $id, rule $name, kind $name, resource $name, owner $name, team $name, state $name, severity $name, account $json,
-  opened_at $number, resolved_at $number, resolution $text, told $number, disputed_at $number, dispute $json, outcome $json,
-  UNIQUE (resolved_at, kind, resource, id), UNIQUE (resolved_at, id), UNIQUE (team, resolved_at, id), UNIQUE (rule, resolved_at, id), UNIQUE (told, resolved_at, id)
+  opened_at $number, resolved_at $number, resolution $text, told $number, reported $number, disputed_at $number, dispute $json, outcome $json,
+  UNIQUE (resolved_at, kind, resource, id), UNIQUE (resolved_at, id), UNIQUE (team, resolved_at, id), UNIQUE (rule, resolved_at, id)
 );
 -- Messages on their way: to an owner, to a lead or, with a finding, to another system.
 CREATE TABLE IF NOT EXISTS notices (
   id $id, finding $number, place $json, message $json, at $number, failures $number, error $text, due_at $number, UNIQUE (due_at, id), UNIQUE (finding, id)
 );
 -- The digest of each secret with which another system may tell a finding's outcome.
-CREATE TABLE IF NOT EXISTS callbacks (digest $name PRIMARY KEY, finding $number, UNIQUE (finding, digest));
+CREATE TABLE IF NOT EXISTS callbacks (digest $name PRIMARY KEY, finding $number, attempt $number, UNIQUE (finding, digest));
 CREATE TABLE IF NOT EXISTS digests (team $name PRIMARY KEY, at $number);
 CREATE TABLE IF NOT EXISTS standings (team $name PRIMARY KEY, standing $json);
 CREATE TABLE IF NOT EXISTS quality_bar (id $number PRIMARY KEY, bar $json);
