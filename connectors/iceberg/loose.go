@@ -192,9 +192,12 @@ func (w *Steward) purgeLoose(ctx context.Context, folder string, seen client.Sto
 	if err := w.connection.Steward().checkUnowned(ctx, folder); err != nil {
 		return purged, err
 	}
-	err := w.use(TableName{}, func(opened *catalog) (err error) {
-		purged, err = opened.storage.purge(ctx, seen)
-		return err
+	err := w.use(TableName{}, func(opened *catalog) error {
+		doomed, err := opened.storage.sortOut(ctx, seen)
+		if purged = doomed.Purged; err != nil {
+			return err
+		}
+		return doomed.carryOut(ctx, opened.storage)
 	})
 	return purged, err
 }

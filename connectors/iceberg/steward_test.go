@@ -114,3 +114,33 @@ func TestOnlyUpkeepIsMarkedInS3sLog(t *testing.T) {
 	must(t, err)
 	equal(t, "whether a source counts as a reader", true, plain.Load() > 0)
 }
+
+func TestAPurgeLeavesNoFileOfTheTable(t *testing.T) {
+	eachStore(t, func(t *testing.T, l *lake) {
+		w := l.claimed(itemLayout())
+		w.apply(w.put(1, "a"))
+		w.settle()
+		seen := l.inspect(l.Table)
+		count := func() (files int) {
+			for _, err := range w.catalog.storage.walk(t.Context(), seen.Path, true) {
+				must(t, err)
+				files++
+			}
+			return files
+		}
+		before := count()
+		if isObject(seen.Path) {
+			// This REST catalog deletes the folder with the table.
+			theirs := seen.Path + "/data/theirs.parquet"
+			must(t, w.catalog.storage.objects.upload(t.Context(), theirs, io.NewSectionReader(strings.NewReader("theirs"), 0, 6)))
+			if _, err := l.Steward().Purge(t.Context(), l.Table, *seen); err == nil || !strings.Contains(err.Error(), theirs) || count() != before+1 {
+				t.Fatalf("beside another's file: %v", err)
+			}
+			must(t, w.catalog.storage.remove(t.Context(), theirs))
+		}
+		purged, err := l.Steward().Purge(t.Context(), l.Table, *seen)
+		if must(t, err); before < 4 || count() > 0 || purged.Left != "" || purged.Bytes <= seen.Bytes {
+			t.Errorf("of %d files %d are left, after %+v", before, count(), purged)
+		}
+	})
+}
