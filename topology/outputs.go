@@ -23,18 +23,18 @@ func (doc *Document) edited(section, name string, entry *tree) (*Document, error
 		entries = nil
 	}
 	rewritten, err := ReadDocument(doc.file, []byte(doc.replace(section, entries)))
-	if err != nil || entry != nil {
-		return rewritten, err
+	if err != nil {
+		return nil, err
 	}
-	// Cutting its lines out keeps the other entries' layout and comments, where that means the same.
-	if cut, err := ReadDocument(doc.file, []byte(doc.withoutLinesOf(doc.root.child(section, name)))); err == nil && cut.root.block("") == rewritten.root.block("") {
+	// Changing only its lines keeps the other entries' layout and comments, where that means the same.
+	if cut, err := ReadDocument(doc.file, []byte(doc.withLinesOf(doc.root.child(section, name), entry))); err == nil && cut.root.block("") == rewritten.root.block("") {
 		return cut, nil
 	}
 	return rewritten, nil
 }
 
-// withoutLinesOf leaves out the line of an entry's name, and those after it that are indented further.
-func (doc *Document) withoutLinesOf(entry *tree) string {
+// withLinesOf puts a value, or nothing, in place of the line of an entry's name and those after it that are indented further.
+func (doc *Document) withLinesOf(entry, value *tree) string {
 	lines := strings.SplitAfter(doc.source, "\n")
 	start := min(max(entry.nameAt.Line-1, 0), len(lines)-1)
 	indent := func(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
@@ -42,7 +42,11 @@ func (doc *Document) withoutLinesOf(entry *tree) string {
 	for end < len(lines) && indent(lines[end]) > indent(lines[start]) {
 		end++
 	}
-	return strings.Join(slices.Delete(lines, start, end), "")
+	line := ""
+	if value != nil {
+		line = strings.Repeat(" ", indent(lines[start])) + quoted(entry.name) + ": " + value.inline() + "\n"
+	}
+	return strings.Join(slices.Replace(lines, start, end, line), "")
 }
 
 // excluding returns a sink that does, or does not, exclude a table.

@@ -24,8 +24,8 @@ policies:
 			t.Errorf("%s has %s, want %s, in\n%s", section, got, entries, doc.Text())
 		}
 	}
-	if cut := must(whole.WithoutOutputs([]string{"sink:cache"}, all)).Text(); cut != strings.Replace(whole.Text(), "  cache: {from: v, to: redis}\n", "", 1) {
-		t.Errorf("more than the sink's line has changed:\n%s", cut)
+	if cut := must(whole.WithoutOutputs([]string{"sink:cache", "sink:mirror.a"}, all)).Text(); cut != strings.Replace(whole.Text(), "secrets}\n  cache: {from: v, to: redis}", "[secrets, a]}", 1) {
+		t.Errorf("more than the sinks' lines has changed:\n%s", cut)
 	}
 	first := must(whole.WithoutOutputs([]string{"sink:mirror.a", "sink:cache"}, all))
 	want(first, "sinks", `mirror: from: "db.*" to: lake exclude: [secrets, a]`)
