@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"millrace/catalog/access"
 	"millrace/catalog/health"
@@ -37,16 +36,7 @@ func (e Edit) Steps() (steps []client.Step, warnings []string) {
 
 // Store fails with the status 409 if the topology has changed since the edit was planned.
 func (s *Service) Store(tx store.Session, actor access.Actor, e Edit, note string) error {
-	for _, c := range e.changes {
-		c.next.Author, c.next.At, c.next.Note = actor.Name, time.Now(), note
-		if err := s.store(tx, c, e.flow); err != nil {
-			return err
-		}
-		if err := actor.Did(tx, c.step().Action, c.next.Kind, c.next.Name, "version %d: %s", c.next.Version, note); err != nil {
-			return err
-		}
-	}
-	return tx.Exec("UPDATE catalog SET revision = revision + 1")
+	return s.storeAll(tx, actor, e.proposal, note)
 }
 
 func documentOf(v version) (*topology.Document, error) {

@@ -102,28 +102,30 @@ func (s *Service) carryOut(ctx context.Context, actor access.Actor, p proposal, 
 		return plan, errOvertaken
 	}
 	err := s.DB.Write(ctx, func(tx store.Session) error {
-		for i, c := range p.changes {
-			c.next.Author, c.next.At, c.next.Note = actor.Name, time.Now(), consent.Note
-			if err := s.store(tx, c, p.flow); err != nil {
-				return err
-			}
-			if err := actor.Did(tx, plan.Steps[i].Action, c.next.Kind, c.next.Name, "%s", strings.TrimSuffix(fmt.Sprintf("version %d: %s", c.next.Version, consent.Note), ": ")); err != nil {
-				return err
-			}
+		if err := s.storeAll(tx, actor, p, consent.Note); err != nil || s.last == nil {
+			return err
 		}
-		// Whatever was checked outside the lock, no topology may be left without a connection.
-		if broken, err := tx.Scan("SELECT 1 FROM uses u WHERE NOT EXISTS (SELECT 1 FROM definitions WHERE kind = ? AND name = u.connection) LIMIT 1", store.Args{client.KindConnection}, new(int)); err != nil || broken {
-			return cmp.Or[error](err, errOvertaken)
-		}
-		if s.last != nil {
-			if err := s.last(tx, plan); err != nil {
-				return err
-			}
-		}
-		return tx.Exec("UPDATE catalog SET revision = revision + 1")
+		return s.last(tx, plan)
 	})
 	plan.Applied = err == nil
 	return plan, err
+}
+
+func (s *Service) storeAll(tx store.Session, actor access.Actor, p proposal, note string) error {
+	for _, c := range p.changes {
+		c.next.Author, c.next.At, c.next.Note = actor.Name, time.Now(), note
+		if err := s.store(tx, c, p.flow); err != nil {
+			return err
+		}
+		if err := actor.Did(tx, c.step().Action, c.next.Kind, c.next.Name, "%s", strings.TrimSuffix(fmt.Sprintf("version %d: %s", c.next.Version, note), ": ")); err != nil {
+			return err
+		}
+	}
+	// Whatever was checked outside the lock, no topology may be left without a connection.
+	if broken, err := tx.Scan("SELECT 1 FROM uses u WHERE NOT EXISTS (SELECT 1 FROM definitions WHERE kind = ? AND name = u.connection) LIMIT 1", store.Args{client.KindConnection}, new(int)); err != nil || broken {
+		return cmp.Or[error](err, errOvertaken)
+	}
+	return tx.Exec("UPDATE catalog SET revision = revision + 1")
 }
 
 func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
