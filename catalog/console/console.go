@@ -54,6 +54,15 @@ var routes = map[string]func(*visit) error{
 	"GET /console/datasets/{name}/names":  (*visit).names,
 	"POST /console/datasets/{name}/names": (*visit).changeAlias,
 
+	"GET /console/datasets/{name}/usage":     (*visit).usage,
+	"GET /console/retirements":               (*visit).retirements,
+	"GET /console/retirements/new":           (*visit).retire,
+	"POST /console/retirements/new":          (*visit).retire,
+	"POST /console/retirements/prices":       (*visit).setPrices,
+	"GET /console/retirements/{id}":          (*visit).retirement,
+	"POST /console/retirements/{id}/restore": (*visit).restore,
+	"POST /console/retirements/{id}/confirm": (*visit).confirmRetirement,
+
 	"GET /console/connections":                  (*visit).connections,
 	"GET /console/connections/{name}":           (*visit).connection,
 	"POST /console/connections/{name}/discover": (*visit).discover,

@@ -28,6 +28,10 @@ func (v *visit) datasetPage(tab string, fill func(client.Dataset, facts) error) 
 		return err
 	}
 	data := facts{"Dataset": dataset, "Tab": tab, "Mine": v.me.Answers(dataset.Owner) || dataset.Owner == "" && v.me.IsEditor()}
+	// One that is gone has none.
+	if data["Usage"], err = v.catalog.Usage(v.ctx, dataset.Name); err != nil && !dataset.Gone {
+		return err
+	}
 	if err := fill(dataset, data); err != nil {
 		return err
 	}
