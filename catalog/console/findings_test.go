@@ -48,5 +48,6 @@ func TestFindingsFromPatrolToDispute(t *testing.T) {
 			t.Errorf("no link leads to %s", path)
 		}
 	}
+	admin.post("/console/topologies/orders/rollback", "version", "1").says("Nothing has changed yet", "below the bar of 90", "personal-data", "Personal data reaches")
 	admin.post("/console/board/sales/lift").says("neither warned nor barred")
 }
