@@ -111,7 +111,7 @@ var kafkaSinkSection = &section{title: "Kafka sink", options: []option{
 }}
 
 var testsSection = &section{title: "Tests", options: []option{
-	{name: "tables", takes: named(fieldsOf(testTableSection)), meaning: "the MySQL tables that the tested views read, each as `connection.table`"},
+	{name: "tables", takes: named(fieldsOf(testTableSection)), meaning: "the MySQL and Iceberg tables that the tested views read, each by the name that they use"},
 	{name: "rows", takes: someRows, meaning: "what each table holds when a case starts"},
 	{name: "now", takes: someText, fallback: "2024-01-01 00:00:00", meaning: "what `NOW()` gives when a case starts"},
 	{name: "cases", takes: named(listOf(fieldsOf(stepSection))), example: "{starts empty: [expect: {a_view: []}]}", meaning: "each case's steps"},

@@ -2,7 +2,10 @@ package iceberg
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -137,7 +140,7 @@ func TestCopyKeepsHistoryAndStandsAlone(t *testing.T) {
 	// A reader goes on in the copy from its position in the table, unless that was left out.
 	identity, changes := f.source.Table().Identity, f.changes
 	for _, l := range []*lake{to, bare} {
-		moved := *f
+		moved := &follower{TB: t, read: f.read, at: f.at, copies: maps.Clone(f.copies), changes: f.changes}
 		moved.source, err = l.source()
 		must(t, err)
 		moved.start()
@@ -232,4 +235,22 @@ func TestCopyIsVerifiedOnlyWhereItHasChanged(t *testing.T) {
 	parts, err := filepath.Glob(filepath.Join(to.Warehouse, "*/*/*", "copy-of-*"))
 	must(t, err)
 	equal(t, "marks left in the folder", 0, len(parts))
+}
+
+func TestStoredPropertiesOfACopyAreKept(t *testing.T) {
+	t.Parallel()
+	stored, err := os.ReadFile("testdata/copy-v1.json")
+	must(t, err)
+	w, to := newLake(t).claimed(itemLayout()), newLake(t)
+	c := w.copyTo(to)
+	source := w.table().Metadata()
+	must(t, c.Seal(t.Context(), "cold.shop.items"))
+	var want struct{ Copy, Sealed ice.Properties }
+	filled := strings.NewReplacer("WAREHOUSE", w.Warehouse, "UUID", source.TableUUID().String(), "SNAPSHOT", fmt.Sprint(source.CurrentSnapshot().SnapshotID))
+	must(t, json.Unmarshal([]byte(filled.Replace(string(stored))), &want))
+	for l, properties := range map[*lake]ice.Properties{to: want.Copy, w.lake: want.Sealed} {
+		for name, value := range properties {
+			equal(t, name, value, l.table().Properties()[name])
+		}
+	}
 }

@@ -21,7 +21,7 @@ type storage struct {
 	readsEqualities bool
 	// limiter, unless nil, bounds the bytes that are read, and paced then counts them.
 	limiter *rate.Limiter
-	paced atomic.Int64
+	paced   atomic.Int64
 	pages   pageLists
 }
 
