@@ -58,7 +58,7 @@ func (s *Service) Sight(in store.Session, name string, version int, since time.T
 	for _, w := range t.everyone() {
 		switch current := version == 0 || w.Report.Version == version; {
 		case w.Left:
-		case w.Silent && !(current && w.failed()):
+		case w.Silent && (!current || !w.failed()):
 			// The version may have ended the process before its first report.
 			seen.Troubles = append(seen.Troubles, Trouble{Kind: "silent", Part: "worker:" + w.Name, Summary: "worker " + w.Name + " is silent"})
 		case !current:
