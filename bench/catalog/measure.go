@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"millrace/bench/internal/catalogdb"
 	"millrace/catalog/store"
 	"millrace/client"
-	"millrace/connectors/mysql/wire"
 	"millrace/internal/servers"
 )
 
@@ -44,12 +44,11 @@ func measure(ctx context.Context, s settings, w world, dir string, stay bool) (_
 	cmd := exec.Command(s.millrace, "catalog", "serve", "--listen", addr, "--state", dir)
 	open := func() (*store.DB, error) { return store.OpenSQLite(ctx, filepath.Join(dir, "catalog.db")) }
 	if s.mysql {
-		mysql, err := startMySQL(ctx, dir)
+		mysql, url, err := catalogdb.StartMySQL(ctx, dir)
 		if err != nil {
 			return result{}, err
 		}
 		defer mysql.Kill()
-		url := "mysql://root@" + mysql.Addr + "/catalog"
 		cmd.Args, open = append(cmd.Args, "--database", url), func() (*store.DB, error) { return store.OpenMySQL(ctx, url) }
 	}
 	db, err := open()
@@ -69,22 +68,6 @@ func measure(ctx context.Context, s settings, w world, dir string, stay bool) (_
 		return result{}, err
 	}
 	return underLoad(ctx, asker{w, made.Catalog(), "http://" + addr, rand.New(rand.NewPCG(1, 2))}, s.asks, stay)
-}
-
-func startMySQL(ctx context.Context, dir string) (*servers.Server, error) {
-	mysql, err := servers.StartMySQL(ctx, servers.MySQLOptions{Dir: filepath.Join(dir, "mysql")})
-	if err != nil {
-		return nil, err
-	}
-	root, err := wire.Dial(ctx, wire.Options{Addr: mysql.Addr, User: "root", Timeout: time.Minute})
-	if err == nil {
-		defer root.Close()
-		err = root.Exec("CREATE DATABASE catalog")
-	}
-	if err != nil {
-		mysql.Kill()
-	}
-	return mysql, err
 }
 
 // fleet is the workers, which report as often as the catalog asks.

@@ -109,9 +109,11 @@ func (p *Process) Spent() (Usage, error) {
 }
 
 // ResetPeakMemory makes the peak what the process has now.
-func (p *Process) ResetPeakMemory() error {
+func (p *Process) ResetPeakMemory() error { return resetPeak(p.PID()) }
+
+func resetPeak(pid int) error {
 	const resetPeakResidentSet = "5" // See proc_pid_clear_refs(5).
-	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.PID()), []byte(resetPeakResidentSet), 0)
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte(resetPeakResidentSet), 0)
 }
 
 // End lets the process end in its own way, which is when millrace writes a profile.
@@ -149,9 +151,35 @@ func Run(cmd *exec.Cmd, dir string) (spent Usage, _ error) {
 func Own(work func() error) (time.Duration, error) {
 	runtime.GC()
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	var before, after syscall.Rusage
-	err := errors.Join(syscall.Getrusage(syscall.RUSAGE_SELF, &before), work(), syscall.Getrusage(syscall.RUSAGE_SELF, &after))
-	return time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()), err
+	before, unread := OwnCPU()
+	err := work()
+	after, failure := OwnCPU()
+	return after - before, errors.Join(unread, err, failure)
+}
+
+// OwnCPU returns the CPU time that this process has spent.
+func OwnCPU() (time.Duration, error) {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), err
+}
+
+// OwnPeak returns the most memory that this process has had since ResetOwnPeak.
+func OwnPeak() (uint64, error) {
+	process, err := procfs.Self()
+	if err != nil {
+		return 0, err
+	}
+	status, err := process.NewStatus()
+	return status.VmHWM, err
+}
+
+// ResetOwnPeak makes that what it has now, and returns it.
+func ResetOwnPeak() (uint64, error) {
+	if err := resetPeak(os.Getpid()); err != nil {
+		return 0, err
+	}
+	return OwnPeak()
 }
 
 // Poll returns once ready reports true or fails. A question that takes long is asked less often.
