@@ -121,11 +121,29 @@ func (s *Service) storeAll(tx store.Session, actor access.Actor, p proposal, not
 			return err
 		}
 	}
-	// Whatever was checked outside the lock, no topology may be left without a connection.
-	if broken, err := tx.Scan("SELECT 1 FROM uses u WHERE NOT EXISTS (SELECT 1 FROM definitions WHERE kind = ? AND name = u.connection) LIMIT 1", store.Args{client.KindConnection}, new(int)); err != nil || broken {
-		return cmp.Or[error](err, errOvertaken)
+	if err := checkUses(tx, p.changes); err != nil {
+		return err
 	}
 	return tx.Exec("UPDATE catalog SET revision = revision + 1")
+}
+
+// checkUses sees that, whatever was checked outside the lock, the changes leave no topology without a connection.
+func checkUses(tx store.Session, changes []change) error {
+	for _, c := range changes {
+		column := "topology"
+		switch {
+		case c.next.Kind == client.KindConnection && c.next.Removed:
+			column = "connection"
+		case c.next.Kind != client.KindTopology:
+			continue
+		}
+		broken, err := tx.Scan("SELECT 1 FROM uses u WHERE u."+column+" = ? AND NOT EXISTS (SELECT 1 FROM definitions WHERE kind = ? AND name = u.connection) LIMIT 1",
+			store.Args{c.next.Name, client.KindConnection}, new(int))
+		if err != nil || broken {
+			return cmp.Or[error](err, errOvertaken)
+		}
+	}
+	return nil
 }
 
 func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
