@@ -3,6 +3,7 @@ package usage
 import (
 	"iter"
 	"path"
+	"slices"
 	"strings"
 
 	"millrace/catalog/store"
@@ -64,8 +65,41 @@ type family struct {
 
 var globEscapes = strings.NewReplacer(`\\`, `\`, `\?`, `?`, `\[`, `[`, `\]`, `]`, `\*`, `*`)
 
-func familyAt(address string) (family, bool) {
-	return family{address, strings.Split(globEscapes.Replace(address), "*")}, strings.HasPrefix(address, "redis://") && strings.Contains(address, "*")
+// families finds those of a key by how they start, so that a line of a log costs the same however many there are.
+type families struct {
+	byStart map[string][]family
+	// lengths has those of the starts, each once.
+	lengths []int
+}
+
+// add does nothing with an address that is not a family's.
+func (all *families) add(address string) {
+	if !strings.HasPrefix(address, "redis://") || !strings.Contains(address, "*") {
+		return
+	}
+	if all.byStart == nil {
+		all.byStart = map[string][]family{}
+	}
+	f := family{address, strings.Split(globEscapes.Replace(address), "*")}
+	start := f.literals[0]
+	if all.byStart[start] = append(all.byStart[start], f); !slices.Contains(all.lengths, len(start)) {
+		all.lengths = append(all.lengths, len(start))
+	}
+}
+
+// of returns the addresses of those that a key could be of.
+func (all *families) of(key string) (addresses []string) {
+	for _, length := range all.lengths {
+		if length > len(key) {
+			continue
+		}
+		for _, f := range all.byStart[key[:length]] {
+			if f.has(key) {
+				addresses = append(addresses, f.address)
+			}
+		}
+	}
+	return addresses
 }
 
 func (f family) has(key string) bool {

@@ -37,7 +37,7 @@ type importing struct {
 	zone *time.Location
 
 	at       map[string][]int64
-	families []family
+	families families
 	covers   map[string]bool
 	latest   map[int64]map[string]time.Time
 	// inCover counts the records of a path that the logs are said to cover, and stray is one of the others.
@@ -132,9 +132,7 @@ func (in *importing) rooted(path string) string {
 func (in *importing) readAddresses(s store.Session) error {
 	holdings, err := store.List(s, "SELECT h.dataset, h.address FROM holdings h JOIN datasets d ON d.id = h.dataset AND d.gone = 0", nil, func(h *holding) []any { return []any{&h.dataset, &h.address} })
 	for _, h := range holdings {
-		if f, is := familyAt(h.address); is {
-			in.families = append(in.families, f)
-		}
+		in.families.add(h.address)
 		in.at[h.address] = append(in.at[h.address], h.dataset)
 	}
 	return err
@@ -201,10 +199,8 @@ func (in *importing) datasetsAt(path string) (ids []int64) {
 			return ids
 		}
 	}
-	for i := 0; i < len(in.families) && strings.HasPrefix(path, "redis://"); i++ {
-		if f := in.families[i]; f.has(path) {
-			ids = append(ids, in.at[f.address]...)
-		}
+	for _, address := range in.families.of(path) {
+		ids = append(ids, in.at[address]...)
 	}
 	return ids
 }
