@@ -29,14 +29,18 @@ func TestAMergeBringsAllThatACatalogHolds(t *testing.T) {
 		other.atEndpoint(other.Member("admins", client.Admin), "lake/namespaces/ads/tables/stock")
 		event := `{"eventType": "COMPLETE", "job": {"namespace": "spark", "name": "nightly"}, "inputs": [{"namespace": "mysql://db", "name": "customers"}], "outputs": [{"namespace": "s3://b", "name": "copy"}]}`
 		check(t, got(http.Post(other.URL+"/api/v1/lineage", "application/json", strings.NewReader(event)))(t).Body.Close())
+		got(other.PutKind(ctx, client.Kind{Name: "board", Features: []client.Feature{{Name: "views", Type: "int"}}}))(t)
+		other.push("board", client.Resource{Name: "a/<b>", Features: map[string]any{"views": 0}})
+		got(other.ChangeRule(ctx, "unseen", client.RuleChange{Text: "rule(kind = 'board', title = 'Unseen')\ndef check(b):\n    return finding('No views.') if b.views == 0 else None\n"}))(t)
+		got(other.Clear(ctx, client.Clearance{Dataset: "cache.served", Reason: "Only the shop reads it."}))(t)
 
 		merge := client.Merge{From: other.URL, DryRun: true}
 		report := got(c.Merge(ctx, merge))(t)
-		equal(t, fmt.Sprint(report), "{[{team 2 0 0} {connection 3 0 0} {grant 2 0 0} {dataset 7 0 0} {alias 2 0 0} {topology 2 0 0} {job 1 0 0}] [] false}")
+		equal(t, fmt.Sprint(report), "{[{team 2 0 0} {connection 3 0 0} {grant 2 0 0} {dataset 7 0 0} {alias 2 0 0} {topology 2 0 0} {job 1 0 0} {kind 1 0 0} {resource 1 0 0} {rule 1 0 0} {clearance 1 0 0}] [] false}")
 		equal(t, got(c.Assignments(ctx, ""))(t).Topologies, nil)
 		merge.DryRun = false
 		equal(t, got(c.Merge(ctx, merge))(t).Applied, true)
-		equal(t, fmt.Sprint(got(c.Merge(ctx, merge))(t).Counts), "[{team 0 2 0} {connection 0 3 0} {grant 0 2 0} {dataset 0 7 0} {alias 0 2 0} {topology 0 2 0} {job 0 1 0}]")
+		equal(t, fmt.Sprint(got(c.Merge(ctx, merge))(t).Counts), "[{team 0 2 0} {connection 0 3 0} {grant 0 2 0} {dataset 0 7 0} {alias 0 2 0} {topology 0 2 0} {job 0 1 0} {kind 0 1 0} {resource 0 1 0} {rule 0 1 0} {clearance 0 1 0}]")
 
 		for name, ask := range map[string]func(rig) any{
 			"what runs": func(r rig) any { return got(r.Assignments(ctx, ""))(t).Topologies },
@@ -46,6 +50,7 @@ func TestAMergeBringsAllThatACatalogHolds(t *testing.T) {
 			"names":     func(r rig) any { return got(r.Names(ctx, "shop.orders"))(t) },
 			"personal":  func(r rig) any { return len(r.found("tag:personal")) },
 			"impact":    func(r rig) any { return len(got(r.Impact(ctx, "shop.customers", "email"))(t).Breaks) },
+			"findings":  func(r rig) any { r.patrol(); return append(r.flagged("unseen"), r.flagged("personal-data")...) },
 			"readers":   func(r rig) any { return got(r.Readers(ctx, "lake.stock", client.Paging{}))(t) },
 		} {
 			t.Log(name)
@@ -67,6 +72,7 @@ func TestAMergeReportsClashesAndLeavesThemOut(t *testing.T) {
 		other.MustApply("version: 1\nconnections:\n  spare: {type: redis, url: 'redis://theirs/0'}\n")
 		editor := other.editor("data")
 		got(other.ChangeAlias(ctx, "shop.people", client.AliasChange{Target: "shop.orders"}))(t)
+		got(other.ChangeRule(ctx, "idle-table", client.RuleChange{Params: map[string]any{"days": 5}}))(t)
 		other.MustApply(variant("name: sales", "name: rival"))
 		other.MustApply(variant("name: sales", "name: on-spare", "to: cache", "to: spare", "served", "a"))
 		other.MustApply(variant("name: sales", "name: by-alias", "shop.orders", "shop.people", "served", "b"))
@@ -80,7 +86,7 @@ func TestAMergeReportsClashesAndLeavesThemOut(t *testing.T) {
 		report := got(c.Merge(ctx, merge))(t)
 		equal(t, each(report.Clashes, func(c client.Clash) string { return c.Kind + " " + c.Name }), []string{
 			"team data", "connection spare", "grant cache/data", "grant shop/data", "dataset spare.a", "alias shop.people",
-			"topology by-alias", "topology on-spare", "topology rival", "topology sales",
+			"topology by-alias", "topology on-spare", "topology rival", "topology sales", "rule idle-table",
 		})
 		contains(t, fmt.Sprint(report.Clashes), "redis://ours here, and to redis://theirs there", "writes where topology sales does", "needs the connection spare")
 		running := func() []string {

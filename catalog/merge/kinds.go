@@ -24,7 +24,10 @@ const (
 
 // kinds lists each after those that it may need.
 func (s *Service) kinds() []kind {
-	return []kind{s.teams(), s.definitions(client.KindConnection), s.grants(), s.datasets(), s.aliases(), s.definitions(client.KindTopology), s.jobs()}
+	return []kind{
+		s.teams(), s.definitions(client.KindConnection), s.grants(), s.datasets(), s.aliases(), s.definitions(client.KindTopology), s.jobs(),
+		s.resourceKinds(), s.resources(), s.rules(), s.clearances(),
+	}
 }
 
 // reading adapts a list that needs only a session.

@@ -161,10 +161,8 @@ func (s *Service) store(ctx context.Context, actor access.Actor, action string, 
 		case last.script() == "" && len(all) >= maxRules:
 			return web.Problemf(http.StatusBadRequest, "a catalog has at most %d rules; remove one first", maxRules)
 		}
-		next.number = last.number + 1
-		err = tx.Exec("INSERT INTO rule_versions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			next.name, next.number, next.text, next.mode, store.JSON(next.params), next.webhook, actor.Name, store.Millis(s.Now()), next.note)
-		if err != nil {
+		next.number, next.author, next.at = last.number+1, actor.Name, s.Now()
+		if err := next.insert(tx); err != nil {
 			return err
 		}
 		return actor.Did(tx, action, "rule", next.name, "version %d: %s", next.number, next.settings())
