@@ -19,3 +19,8 @@ var (
 //
 //go:embed ad-fleet/topology.yaml
 var AdFleetTopology string
+
+// TrafficTopology has a live report.
+//
+//go:embed traffic/topology.yaml
+var TrafficTopology string

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -52,10 +53,10 @@ func printNames(cmd *cobra.Command, names []client.Alias) {
 	var lines [][]any
 	for _, alias := range names {
 		if len(alias.Users) == 0 {
-			lines = append(lines, []any{alias.Name, alias.State, "no one"})
+			lines = append(lines, []any{alias.Name, alias.State, "no one", "-", "-"})
 		}
 		for _, user := range alias.Users {
-			lines = append(lines, []any{alias.Name, alias.State, user.Name, user.Owner, howUsed(user)})
+			lines = append(lines, []any{alias.Name, alias.State, user.Name, cmp.Or(user.Owner, "-"), howUsed(user)})
 		}
 	}
 	printTable(cmd, "NAME\tSTATE\tUSED BY\tOWNER\tHOW", "It has no name that a topology can use.", lines, func(line []any) []any { return line })

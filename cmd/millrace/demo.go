@@ -27,10 +27,11 @@ func newDemo() *cobra.Command {
 		Use:   "demo",
 		Short: "Run a live example on throwaway servers, or on embedded ones",
 		Long: `Start MySQL and Redis in a temporary folder, load the ad-inventory example, and keep writing to it.
-Show changes reaching Redis and Iceberg, verify both, and remove everything. Exits 3 if any key differs.
+Show changes reaching Redis and Iceberg, verify both, show a live report, a rename and what the rules
+find, and remove everything. Exits 3 if any key differs.
 Unless mysqld and redis-server are both on PATH or in millrace's cache, it runs on imitations of Kafka
 and Redis inside the process instead, with a feed of Debezium's events in MySQL's place.
-With --console it applies three topologies in place of the tour, opens the console, and stays live until
+With --console it applies six topologies in place of the tour, opens the console, and stays live until
 Ctrl-C. A button there stops Redis, to show an alert and its diagnosis.`,
 		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -55,7 +56,7 @@ Ctrl-C. A button there stops Redis, to show an alert and its diagnosis.`,
 		return demo.Run(ctx, demo.Options{
 			Listener: listener, KeepRunning: *keepRunning, Embedded: *embedded, Memory: defaultMemory,
 			Console: *withConsole, Open: func(url string) { openBrowser(cmd.OutOrStdout(), url) },
-			Out: cmd.OutOrStdout(), Log: log, Verify: runVerifyCommand, Judge: judgeVerdicts,
+			Out: cmd.OutOrStdout(), Log: log, Command: runCommand, Judge: judgeVerdicts,
 		})
 	}
 	return cmd
@@ -95,12 +96,13 @@ func listenForDemo(address string) (net.Listener, error) {
 	return net.ListenTCP("tcp", local)
 }
 
-func runVerifyCommand(ctx context.Context, server, topology string, out io.Writer) error {
-	verify := newVerify()
-	verify.SilenceErrors, verify.SilenceUsage = true, true
-	verify.SetArgs([]string{topology, "--server", server})
-	verify.SetOut(out)
-	return verify.ExecuteContext(ctx)
+// runCommand takes no flag from the environment.
+func runCommand(ctx context.Context, out io.Writer, args ...string) error {
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetOut(out)
+	root.SetErr(out)
+	return root.ExecuteContext(ctx)
 }
 
 func judgeVerdicts(verdicts []api.Verdict, source string, out io.Writer) error {

@@ -106,6 +106,9 @@ var story = []string{
 	`after .*"Mars Cheese"`, `300 hashes changed`,
 	`after +\(no such row\)`, `100 hashes deleted`,
 	`slot_cache: [\d,]+ rows, no difference`, `inventory_lake: [\d,]+ rows, no difference`,
+	`total +phone +\d+ +\d+`, `total +\(all\)`,
+	`key-accounts.yaml: 1 line changed`, `leaves largest alone`, `lake.finance.bookings +dropped +no one`,
+	`personal-data +high +topology ad-inventory`, `withdraws the topology spring-promo`, `Retired lake.promo.spring`,
 	`--keep-running`,
 }
 
@@ -239,7 +242,11 @@ func breakAndMend(t *testing.T, server string) {
 			t.Fatalf("%v, %v", response, err)
 		}
 	}
-	shows("/", "Healthy</span><b>3</b>")
+	shows("/", "Healthy</span><b>6</b>")
+	shows("/console/reports/web/traffic?by=country", "requests in each minute, by country")
+	shows("/console/findings", "Personal data reaches cache.slot")
+	shows("/console/datasets/lake.finance.revenue/names", `(?s)lake.finance.bookings <span[^>]*>Closed.*key-accounts`)
+	shows("/console/comparisons", "lake.ods.advertisers")
 	shows("/console/datasets/lake.finance.bookings", "Personal data from")
 	press("true")
 	shows("/console/alerts", "Sink slot_cache cannot be reached")

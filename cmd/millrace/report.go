@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -86,6 +87,15 @@ func orNull[T ~string](text *T) string {
 	return string(*text)
 }
 
+// shortened leaves a ratio's last digits to --json.
+func shortened(number string) string {
+	_, fraction, _ := strings.Cut(number, ".")
+	if float, err := strconv.ParseFloat(number, 64); err == nil && len(fraction) > 8 {
+		return strconv.FormatFloat(float, 'g', 8, 64)
+	}
+	return number
+}
+
 func printReportData(cmd *cobra.Command, data client.ReportData) {
 	headings := strings.Join(append(append([]string{"time"}, data.GroupBy...), data.Measures...), "\t")
 	rows := append(append(data.Rows, data.Groups...), data.Total)
@@ -106,7 +116,7 @@ func printReportData(cmd *cobra.Command, data client.ReportData) {
 			}
 		}
 		for _, name := range data.Measures {
-			cells = append(cells, orNull(row.Values[name]))
+			cells = append(cells, shortened(orNull(row.Values[name])))
 		}
 		if row.Open {
 			cells = append(cells, "open")

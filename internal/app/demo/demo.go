@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"millrace/catalog/console"
+	"millrace/client"
 	"millrace/internal/app"
 	"millrace/internal/app/api"
 )
@@ -34,9 +35,9 @@ type Options struct {
 	Memory   int64
 	Out      io.Writer
 	Log      *slog.Logger
-	// Verify runs the verify command on a topology of the process at server.
-	Verify func(ctx context.Context, server, topology string, out io.Writer) error
-	// Judge ends as that command does, given verdicts on sinks that were compared with source.
+	// Command runs one of millrace's own.
+	Command func(ctx context.Context, out io.Writer, args ...string) error
+	// Judge ends as `verify` does, given verdicts on sinks that were compared with source.
 	Judge func(verdicts []api.Verdict, source string, out io.Writer) error
 }
 
@@ -86,6 +87,20 @@ func runIn(ctx context.Context, dir string, options Options, say narrator) (err 
 		return err
 	}
 	defer stage.tearDown()
+	visitors, err := startVisitors(ctx)
+	if err != nil {
+		return err
+	}
+	defer visitors.close()
+	catalog, err := client.New(options.server(), client.Options{})
+	if err != nil {
+		return err
+	}
+	defer catalog.Close()
+	teams := platform{Catalog: catalog.Catalog(), dir: dir, options: options, broker: visitors.broker()}
+	if teams.inventory, err = applicable(stage.topology(), dir); err != nil {
+		return err
+	}
 	var files []string
 	if options.Console {
 		ctx = console.WithDrill(ctx, &outage{stage: stage})
@@ -109,13 +124,14 @@ func runIn(ctx context.Context, dir string, options Options, say narrator) (err 
 	group, ctx := errgroup.WithContext(ctx)
 	writes := &traffic{tidal: options.Console}
 	group.Go(func() error { return writes.run(ctx, stage) })
+	group.Go(func() error { return visitors.run(ctx) })
 	group.Go(func() error { return runner.Run(ctx) })
 	group.Go(func() error { return api.Serve(ctx, options.Listener, runner, "") })
 	group.Go(func() error {
 		if options.Console {
-			return exhibit(ctx, dir, stage, options, say)
+			return exhibit(ctx, teams, stage, say)
 		}
-		t := tour{narrator: say, stage: stage, topologyFile: files[0], runner: runner, traffic: writes, options: options}
+		t := tour{narrator: say, stage: stage, topologyFile: files[0], runner: runner, traffic: writes, platform: teams, options: options}
 		if err := t.give(ctx); err != nil {
 			return err
 		}
@@ -125,6 +141,11 @@ func runIn(ctx context.Context, dir string, options Options, say narrator) (err 
 		return nil
 	})
 	return group.Wait()
+}
+
+// run runs a command against the demo's process.
+func (o Options) run(ctx context.Context, out io.Writer, args ...string) error {
+	return o.Command(ctx, out, append(args, "--server", o.server())...)
 }
 
 // server is the URL that the status, wait and verify commands need.

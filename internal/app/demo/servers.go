@@ -83,7 +83,7 @@ func (s *serverStage) asRoot(ctx context.Context, use func(root *wire.Conn) erro
 }
 
 func (*serverStage) verify(ctx context.Context, t *tour, out io.Writer) error {
-	return t.options.Verify(ctx, t.options.server(), t.job.Topology.Name, out)
+	return t.options.run(ctx, out, "verify", t.job.Topology.Name)
 }
 
 func (s *serverStage) invite(t *tour) string {

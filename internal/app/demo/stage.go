@@ -49,11 +49,15 @@ type terms struct {
 	verifies bool
 }
 
-// exampleTopology leaves no variable in the example, so that none in the user's environment can
-// turn the demo on a real server. Each pair of addresses is the example's and its replacement.
 func exampleTopology(addresses ...string) string {
+	return withFallbacks(examples.AdInventoryTopology, addresses...)
+}
+
+// withFallbacks leaves no variable in an example, so that none in the user's environment can
+// turn the demo on a real server. Each pair of addresses is the example's and its replacement.
+func withFallbacks(example string, addresses ...string) string {
 	replacer := strings.NewReplacer(addresses...)
-	return os.Expand(examples.AdInventoryTopology, func(variable string) string {
+	return os.Expand(example, func(variable string) string {
 		_, fallback, _ := strings.Cut(variable, ":-")
 		return replacer.Replace(fallback)
 	})
@@ -63,4 +67,5 @@ func exampleTopology(addresses ...string) string {
 const (
 	exampleMySQL = "127.0.0.1:3306"
 	exampleRedis = "127.0.0.1:6379"
+	exampleKafka = "127.0.0.1:9092"
 )

@@ -53,6 +53,7 @@ type tour struct {
 	topologyFile string
 	runner       *app.Runner
 	traffic      *traffic
+	platform     platform
 	options      Options
 
 	job *app.Job
@@ -79,7 +80,7 @@ func (t *tour) give(ctx context.Context) (err error) {
 
 	err = t.stage.withSession(ctx, func(s session) error {
 		t.session = s
-		for _, step := range []func(context.Context) error{t.introduce, t.load, t.book, t.readLake, t.fanOut, t.leave, t.verify} {
+		for _, step := range []func(context.Context) error{t.introduce, t.load, t.book, t.readLake, t.fanOut, t.leave, t.verify, t.report, t.rename, t.patrol} {
 			if err := step(ctx); err != nil {
 				return err
 			}

@@ -1,0 +1,55 @@
+package demo
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+)
+
+// command shows a command and what it prints, as if the demo's folder were the current one.
+func (t *tour) command(ctx context.Context, args ...string) error {
+	var printed strings.Builder
+	err := t.options.run(ctx, &printed, args...)
+	shown := "$ millrace " + strings.Join(args, " ") + "\n" + printed.String()
+	t.detail("%s", strings.ReplaceAll(shown, t.platform.dir+string(filepath.Separator), ""))
+	return err
+}
+
+func (t *tour) commands(ctx context.Context, commands ...[]string) error {
+	for _, args := range commands {
+		if err := t.command(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tour) report(ctx context.Context) error {
+	t.paragraph("7. A live report on made-up web requests, in an embedded Kafka. A user with two devices counts once in all.")
+	if err := t.platform.found(ctx); err != nil {
+		return err
+	}
+	return t.command(ctx, "report", "web/traffic", "--step", "total", "--by", "device", "--measures", "requests,users,error_percent")
+}
+
+func (t *tour) rename(ctx context.Context) error {
+	t.paragraph("8. Rename a table that one team writes and another reads, while both run.")
+	reader, writer := t.platform.file("key-accounts"), t.platform.file("bookings")
+	err := t.commands(ctx, []string{"alias", "add", newName, oldName}, []string{"rename", oldName, newName, reader, writer}, []string{"apply", reader, "--yes"})
+	if err != nil {
+		return err
+	}
+	t.detail("$ millrace apply bookings.yaml --yes    # likewise")
+	if err := t.options.run(ctx, new(strings.Builder), "apply", writer, "--yes"); err != nil {
+		return err
+	}
+	return t.command(ctx, "alias", "drop", oldName)
+}
+
+func (t *tour) patrol(ctx context.Context) error {
+	t.paragraph("9. Rules find what needs looking after. Retiring a table stops its job, and can be undone for a week.")
+	if _, err := t.platform.Patrol(ctx); err != nil {
+		return err
+	}
+	return t.commands(ctx, []string{"findings"}, []string{"retire", forgotten, "--yes"})
+}
