@@ -71,7 +71,7 @@ func (c *counter) see(batch *connectors.Batch) status.LiveReport {
 
 func TestAMinuteIsCompleteByItsEventsOrBySilenceButNeverByLag(t *testing.T) {
 	c, now := startCounter(t, t.TempDir(), &scriptSource{more: make(chan struct{}, 1)}), time.Now()
-	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 	want := func(why string, got status.LiveReport, complete time.Time, current bool) {
 		t.Helper()
 		if !got.CompleteUntil.Equal(complete) || got.Current != current {
