@@ -98,6 +98,9 @@ func jsonRows(text []byte) (rows []row, _ error) {
 }
 
 func csvRows(text []byte) (rows []row, _ error) {
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	reader := csv.NewReader(bytes.NewReader(text))
 	// No name of a column has one of these in it.
 	if at := bytes.IndexAny(text, ",;\t|"); at >= 0 {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/topology"
@@ -49,7 +51,7 @@ func personOf(r *Resource) (Person, error) {
 	return p, nil
 }
 
-// Roster is all teams and people at one moment. People's names are matched whatever their letter case.
+// Roster is all teams and people at one moment. People's names are matched whatever their letter case, and however their accents are encoded.
 type Roster struct {
 	now    time.Time
 	people map[string]Person
@@ -60,6 +62,8 @@ type team struct {
 	present, departed int
 	leads             []Person
 }
+
+func keyOf(person string) string { return strings.ToLower(norm.NFC.String(person)) }
 
 // ReadRoster returns it.
 func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
@@ -74,7 +78,7 @@ func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
 	people, err := stored(read, client.KindPerson, "1 = 1 ORDER BY name")
 	for _, pushed := range people {
 		p, _ := personOf(pushed) // It was checked when it was pushed.
-		if r.people[strings.ToLower(p.Name)] = p; p.Team == "" {
+		if r.people[keyOf(p.Name)] = p; p.Team == "" {
 			continue
 		}
 		if r.teams[p.Team] == nil {
@@ -92,7 +96,7 @@ func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
 func (r *Roster) hasLeft(p Person) bool { return !p.Departed.IsZero() && !p.Departed.After(r.now) }
 
 func (r *Roster) person(owner string) (Person, bool) {
-	p, known := r.people[strings.ToLower(owner)]
+	p, known := r.people[keyOf(owner)]
 	return p, known && r.teams[owner] == nil
 }
 

@@ -97,8 +97,11 @@ type entry struct {
 
 func entryOf(kind client.Kind, sent client.Resource) (e entry, err error) {
 	e.name, e.owner = strings.TrimSpace(sent.Name), strings.TrimSpace(sent.Owner)
-	if e.name == "" || len(e.name) > store.MaxName || len(e.owner) > maxName {
-		return e, fmt.Errorf("it needs a name of up to %d bytes, and its owner has at most %d", store.MaxName, maxName)
+	if e.name == "" {
+		return e, errors.New("it has no name")
+	}
+	if len(e.name) > store.MaxName || len(e.owner) > maxName {
+		return e, fmt.Errorf("its name has at most %d bytes, and its owner has at most %d", store.MaxName, maxName)
 	}
 	kind.Features = kind.Features[len(common):]
 	values := map[string]any{}
