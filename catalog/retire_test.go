@@ -61,7 +61,8 @@ func busy(name string, cores float64, sinks ...string) status.Report {
 func TestRetiringStopsJobsAndRestoringBringsThemBack(t *testing.T) {
 	onBoth(t, func(t *testing.T, c rig) {
 		ctx := t.Context()
-		c.withShop().MustApply(feeding("sales", "a", "b", "keys"))
+		c.Setenv("ONCALL_URL", newHook(t).URL)
+		c.withShop().MustApply(feeding("sales", "a", "b", "keys") + `notify: [{type: webhook, url: "${ONCALL_URL}"}]` + "\n")
 		c.stock("lake", written("a", "sales", "1"), written("b", "sales", "1"))
 		c.stock("cache", written("keys", "sales", "1"))
 		editor, stranger := c.editor("shop-team"), c.editor("bi")

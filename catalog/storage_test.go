@@ -113,7 +113,7 @@ func TestIdleTablesAreToldFromTheirLookAlikes(t *testing.T) {
 			stored("outer", at("s3://lake/nest")), stored("inner", at("s3://lake/nest/inner")), stored("around", at("s3://lake/burrow")), stored("within", at("s3://lake/burrow/a/b")),
 			stored("twin_a", at("s3://lake/twins")), stored("twin_b", at("s3a://lake/twins/")), stored("elsewhere", at("s3://pond/elsewhere")),
 		}
-		for name := range strings.FieldsSeq("idle logged logged_2 long_ago upkept exempt by_spark merged sibling read_sibling unseen_sibling both_a both_b") {
+		for name := range strings.FieldsSeq("idle logged logged_2 long_ago upkept exempt reported by_spark merged sibling read_sibling unseen_sibling both_a both_b") {
 			tables = append(tables, stored(name, old))
 		}
 		// Another engine has put it in a folder of its own choice.
@@ -125,6 +125,8 @@ func TestIdleTablesAreToldFromTheirLookAlikes(t *testing.T) {
 			c.MustApply(text)
 		}
 		got(c.Annotate(ctx, "lake.exempt", client.Annotation{Tags: &[]string{client.Keep}}))(t)
+		reported := got(c.Dataset(ctx, "lake.reported"))(t).Shape
+		c.Beat("worker-1", &client.Flow{Nodes: []client.Node{{Kind: client.TableNode, Shape: &reported}, {Kind: client.ReportNode, Name: "visits"}}}, live("charts"))
 		c.tellJob("report", "s3://lake by_spark", "s3://other report")
 		c.tellJob("compact", "s3://lake merged", "s3://lake merged")
 
@@ -153,7 +155,7 @@ func TestIdleTablesAreToldFromTheirLookAlikes(t *testing.T) {
 		}
 		idle := []string{"lake.both_a", "lake.both_b", "lake.idle", "lake.logged_2", "lake.long_ago", "lake.outlived", "lake.upkept"}
 		equal(t, c.faulted("idle-table"), idle)
-		for name := range strings.FieldsSeq("retained outer inner around within twin_a twin_b logged exempt loaded by_spark sibling read_sibling young") {
+		for name := range strings.FieldsSeq("retained outer inner around within twin_a twin_b logged exempt loaded reported by_spark sibling read_sibling young") {
 			contains(t, name+" "+c.verdict("idle-table", "lake."+name), name+" pass")
 		}
 		contains(t, c.verdict("idle-table", "lake.long_ago"), "finding", "its last reader was bi (imported log, ")

@@ -78,9 +78,11 @@ func (s *Service) WithOutputs(ctx context.Context, actor access.Actor, job clien
 	read := s.DB.Read(ctx)
 	old, err := numbered(read, client.KindTopology, job.Topology, job.Version)
 	now, failure := latest(read, client.KindTopology, job.Topology)
-	if e.Job = job; cmp.Or(err, failure) != nil {
-		return e, cmp.Or(err, failure)
+	if err = cmp.Or(err, failure, actor.NeedsTeam(client.Editor, now.Owner, "change "+job.Topology)); err != nil {
+		return e, err
 	}
+	// All of it has been applied before, so whoever could retire it needs no admin for its variables.
+	e.Job, actor.Role = job, client.Admin
 	before, err := documentOf(old)
 	doc, pinned := before, old
 	if err == nil && now.Version != job.Version+1 {
