@@ -161,3 +161,9 @@ tasks:
     cmds:
       - go build -o bin/bench-catalog ./bench/catalog
       - "{{.WITH}} mysql-8.4 -- bin/bench-catalog {{.CLI_ARGS}}"
+
+  bench:patrol:
+    desc: Check and measure a patrol of planted faults at two sizes of catalog; flags follow --
+    cmds:
+      - go build -o bin/bench-patrol ./bench/patrol
+      - "{{.WITH}} mysql-8.4 -- bin/bench-patrol {{.CLI_ARGS}}"

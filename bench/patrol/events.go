@@ -108,7 +108,7 @@ func (p *pipeline) sink(connection string) *table {
 func (p *pipeline) text(sinks []*table) string {
 	text := fmt.Sprintf("version: 1\nname: %s\n%sviews:\n  v: %s\nsinks:\n", p.name, ownerLine(p.owner), p.view)
 	for _, t := range sinks {
-		where := ""
+		var where string
 		switch t.Connection {
 		case cache, sessions:
 			where = fmt.Sprintf(`key: "%s:{%s}"`, t.Table, p.key)
