@@ -12,7 +12,6 @@ import (
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
-	"github.com/google/uuid"
 
 	"millrace/connectors"
 )
@@ -139,8 +138,8 @@ func (c *Copier) emptySnapshot(ctx context.Context, here *version) ([]table.Upda
 	if err := ice.WriteManifestList(metadata.Version(), &list, snapshot.SnapshotID, snapshot.ParentSnapshotID, &snapshot.SequenceNumber, 0, manifests); err != nil {
 		return nil, err
 	}
-	// With no stamp in its name, the sink's sweeper cannot take it for a stray of the commit that it races.
-	snapshot.ManifestList = locationIn(metadata, metadataFolder, fmt.Sprintf("snap-%d-1-%s.avro", snapshot.SnapshotID, uuid.New()))
+	// A purge knows it for millrace's, and the sink's sweeper cannot take it for a stray of the commit that it races.
+	snapshot.ManifestList = locationIn(metadata, metadataFolder, fmt.Sprintf("snap-%d-1-%s.avro", snapshot.SnapshotID, stampAt(metadata, neverOvertaken)))
 	main := metadata.Ref()
 	return []table.Update{
 		table.NewAddSnapshotUpdate(snapshot),

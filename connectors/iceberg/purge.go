@@ -6,13 +6,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apache/iceberg-go/table"
+
 	"millrace/client"
 	"millrace/connectors"
 	"millrace/internal/killpoint"
 )
 
 // Purge implements connectors.Steward. The catalog lets go first, so no reader meets a table without its files.
-// Those are known by their names, so a later call needs no metadata to find the rest.
+// Those are known by their names, so a later call needs no manifest to find the rest.
 func (w *Steward) Purge(ctx context.Context, name string, seen client.Storage) (connectors.Purged, error) {
 	if folder, isLoose := w.connection.LooseFolder(name); isLoose {
 		return w.purgeLoose(ctx, folder, seen)
@@ -22,6 +24,9 @@ func (w *Steward) Purge(ctx context.Context, name string, seen client.Storage) (
 		location, now, err := w.inspectTable(ctx, opened)
 		if err == nil && now != nil {
 			err = connectors.CheckSame(*now, seen)
+		} else if err == nil {
+			// An earlier call has dropped it, unless someone has renamed it.
+			err = w.connection.Steward().checkUnowned(ctx, seen.Path)
 		}
 		if err == nil {
 			doomed, err = opened.storage.sortOut(ctx, seen)
@@ -50,15 +55,18 @@ type purge struct {
 // sortOut finds a table's own files in its folder, and puts its metadata last.
 func (s *storage) sortOut(ctx context.Context, seen client.Storage) (purge, error) {
 	p, left := purge{folder: seen.Path}, 0
+	source, err := s.sourceOf(ctx, seen)
+	if err != nil {
+		return p, err
+	}
 	var versions []string
 	for file, err := range s.walk(ctx, seen.Path, true) {
-		isOwn, isVersion := isStamped(path.Base(file.location), seen.ID), isMetadata(file.location, seen.Path)
+		isOwn, isVersion := isStamped(path.Base(file.location), seen.ID, source), isMetadata(file.location, seen.Path)
 		if err == nil && isVersion && !isOwn {
 			// A catalog service names these itself.
-			metadata, unread := s.readMetadata(ctx, file.location)
-			if isOwn = unread == nil && metadata.TableUUID().String() == seen.ID; connectors.IsRetry(unread) {
-				err = unread
-			}
+			var metadata table.Metadata
+			metadata, err = s.versionOf(ctx, seen, file.location)
+			isOwn = metadata != nil
 		}
 		switch {
 		case err != nil:
@@ -77,6 +85,34 @@ func (s *storage) sortOut(ctx context.Context, seen client.Storage) (purge, erro
 		p.Left += " and " + strconv.Itoa(left-1) + " more"
 	}
 	return p, nil
+}
+
+// versionOf returns nil for a metadata file that is not the table's.
+func (s *storage) versionOf(ctx context.Context, seen client.Storage, location string) (table.Metadata, error) {
+	switch metadata, err := s.readMetadata(ctx, location); {
+	case connectors.IsRetry(err):
+		return nil, err
+	case err == nil && metadata.TableUUID().String() == seen.ID:
+		return metadata, nil
+	}
+	return nil, nil
+}
+
+// sourceOf returns the UUID of the table that one is a copy of, or "". Each of a copy's versions has that.
+func (s *storage) sourceOf(ctx context.Context, seen client.Storage) (source string, _ error) {
+	for file, err := range s.walk(ctx, seen.Path+"/"+metadataFolder, true) {
+		var metadata table.Metadata
+		if err == nil && isMetadata(file.location, seen.Path) {
+			metadata, err = s.versionOf(ctx, seen, file.location)
+		}
+		if metadata != nil {
+			source, _ = copiedFrom(metadata)
+		}
+		if metadata != nil || err != nil {
+			return source, err
+		}
+	}
+	return "", nil
 }
 
 func (p purge) carryOut(ctx context.Context, s *storage) error {

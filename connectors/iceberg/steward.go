@@ -118,6 +118,11 @@ func storageOf(metadata table.Metadata) (*client.Storage, error) {
 	if stored == nil {
 		return found, err
 	}
+	if source, snapshot := copiedFrom(metadata); source != "" && snapshot == strconv.FormatInt(positionOf(metadata).snapshot, 10) {
+		// The cursor came with it, and is that of the source's sink.
+		found.Kept = "it is a copy, which no sink has written to"
+		return found, nil
+	}
 	switch found.Writer, found.Fence = stored.Owner, uint64(stored.Fence); {
 	case properties.GetBool(adoptedKey, false):
 		found.Kept = connectors.Adopted
@@ -126,7 +131,18 @@ func storageOf(metadata table.Metadata) (*client.Storage, error) {
 	case !isPlain:
 		found.Kept = "it does not lie in a plain folder, local or in S3"
 	}
+	for name, ref := range metadata.Refs() {
+		if name != table.MainBranch && found.Kept == "" {
+			found.Kept = "someone has given it the " + string(ref.SnapshotRefType) + " " + name
+		}
+	}
 	return found, nil
+}
+
+// copiedFrom returns the two parts of a copy's copyKey, which are empty for any other table.
+func copiedFrom(metadata table.Metadata) (source, snapshot string) {
+	source, snapshot, _ = strings.Cut(metadata.Properties()[copyKey], " ")
+	return source, snapshot
 }
 
 // encodeRows leaves out the time, which the expiry of snapshots changes too.
@@ -151,6 +167,7 @@ func (s *storage) weigh(ctx context.Context, metadata table.Metadata, found *cli
 		return nil, err
 	}
 	partitions := map[partitionID]bool{}
+	source, _ := copiedFrom(metadata)
 	for _, manifest := range manifests {
 		for live, err := range manifest.Entries(s.during(ctx), true) {
 			if err != nil {
@@ -161,8 +178,8 @@ func (s *storage) weigh(ctx context.Context, metadata table.Metadata, found *cli
 			if !isInside(location, found.Path) {
 				folders[location[:max(strings.LastIndexByte(location, '/'), 0)]] = true
 			}
-			if found.Writer != "" && found.Kept == "" && !isStamped(path.Base(location), found.ID) {
-				found.Kept = "it has files that another engine wrote, such as " + path.Base(location)
+			if found.Writer != "" && found.Kept == "" && !isStamped(path.Base(location), found.ID, source) {
+				found.Kept = "it has files that another engine wrote, or that have been copied twice, such as " + path.Base(location)
 			}
 			if found.Bytes += file.FileSizeBytes(); file.ContentType() != ice.EntryContentData {
 				continue
@@ -178,8 +195,8 @@ func (s *storage) weigh(ctx context.Context, metadata table.Metadata, found *cli
 
 func isInside(location, folder string) bool { return strings.HasPrefix(location, folder+"/") }
 
-// isStamped reports whether millrace wrote the named file, for the table that has a UUID.
-func isStamped(name, id string) bool {
+// isStamped reports whether millrace wrote the named file, for the table that has a UUID or for the one that it is a copy of.
+func isStamped(name, id, source string) bool {
 	match := stampedName.FindStringSubmatch(name)
-	return match != nil && strings.HasPrefix(id, match[1])
+	return match != nil && (strings.HasPrefix(id, match[1]) || strings.HasPrefix(source, match[1]))
 }
