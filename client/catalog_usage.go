@@ -73,6 +73,8 @@ const (
 	SeenByLineage  = "lineage"
 	SeenByEndpoint = "endpoint"
 	SeenByLog      = "log"
+	// SeenByCopy has the copy's destination for its reader.
+	SeenByCopy = "copy"
 )
 
 // LastRead is one reader of a dataset. At is zero for a job, which reads for as long as the catalog knows it.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"millrace/catalog/datasets"
+	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/internal/web"
 )
@@ -28,7 +29,7 @@ func (e edit) move(name, to string) error {
 	if err := e.checkHeir(names, heir); err != nil {
 		return err
 	}
-	if err := cmp.Or(e.checkFollowers(names), datasets.Bequeath(e.tx, name, to), e.enrol(from), e.enrol(target)); err != nil {
+	if err := cmp.Or(e.checkFollowers(names), datasets.Bequeath(e.tx, name, to), e.passReaders(name, to), e.enrol(from), e.enrol(target)); err != nil {
 		return err
 	}
 	var moved []string
@@ -37,6 +38,19 @@ func (e edit) move(name, to string) error {
 	}
 	return cmp.Or(e.tx.Exec("UPDATE aliases SET target = ? WHERE target = ?", target, from), datasets.Relabel(e.tx, from), datasets.Relabel(e.tx, target),
 		e.Registry.Follow(e.tx, e.actor, moved, name+" has moved to "+target), e.actor.Did(e.tx, "move", "dataset", from, "its names stand for %s", target))
+}
+
+// passReaders has a table's readers at the Iceberg endpoint count for its heir, which is where they will come next.
+// So that may not be one that is to be deleted.
+func (e edit) passReaders(name, to string) error {
+	old, _, err := datasets.Identify(e.tx, name)
+	heir, described, failure := datasets.Identify(e.tx, to)
+	retired, unread := e.tx.Scan("SELECT 1 FROM retired WHERE dataset = ?", store.Args{heir}, new(int))
+	if err = cmp.Or(err, failure, unread); err != nil || retired {
+		return cmp.Or[error](err, web.Problemf(http.StatusConflict, "%s is retired; bring it back first, with `millrace restore %[1]s`", described.Name))
+	}
+	return e.tx.Exec(`REPLACE INTO readers SELECT ?, r.name, r.team, r.agent, r.loads, r.last_at FROM readers r
+		LEFT JOIN readers later ON later.dataset = ? AND later.name = r.name AND later.last_at >= r.last_at WHERE r.dataset = ? AND later.name IS NULL`, heir, heir, old)
 }
 
 // checkHeir needs the names that are to move.

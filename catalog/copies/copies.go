@@ -49,6 +49,25 @@ func (s *Service) List(ctx context.Context, paging client.Paging) (client.Page[c
 	return page, err
 }
 
+// Reads returns the copies of each dataset, by its id, as its readers. One that has taken its table's place is none.
+func Reads(s store.Session) (map[int64][]client.LastRead, error) {
+	all, err := store.List(s, "SELECT progress FROM copies", nil, func(c *client.Copy) []any { return []any{store.JSON(c)} })
+	reads := map[int64][]client.LastRead{}
+	for _, c := range all {
+		if c.State == client.CopySwitched {
+			continue
+		}
+		id, source, err := datasets.Identify(s, c.Source)
+		if err != nil && !errors.As(err, new(*web.Problem)) {
+			return nil, err
+		}
+		if err == nil && source.Connection+"."+source.Table != c.Destination {
+			reads[id] = append(reads[id], client.LastRead{Reader: c.Destination, By: client.SeenByCopy, At: c.ReportedAt})
+		}
+	}
+	return reads, err
+}
+
 func (s *Service) find(in store.Session, destination string) (c client.Copy, found bool, _ error) {
 	found, err := in.Scan("SELECT progress FROM copies WHERE name = ?", store.Args{destination}, store.JSON(&c))
 	return s.judged(c), found, err

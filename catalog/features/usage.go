@@ -26,11 +26,11 @@ var usageFeatures = []client.Feature{
 	{Name: "loose", Type: client.BoolFeature, Description: "Whether it is only files in a warehouse, which no table of that has."},
 	{Name: "claimed_by", Type: client.TextFeature, Description: "TOPOLOGY/SINK, if its cursor says that millrace has written it. Live, from its server."},
 	{Name: "kept_because", Type: client.TextFeature, Description: "Why millrace will not delete it all the same, or empty. Live, from its server."},
-	{Name: "maintained_by", Type: client.ListFeature, Description: "The jobs that the catalog knows to write it or, of loose files, the dataset that has them."},
+	{Name: "maintained_by", Type: client.ListFeature, Description: "The jobs that the catalog knows to write it, or another dataset that has the same data."},
 	{Name: "exempt", Type: client.BoolFeature, Description: "Whether it has the tag keep."},
 	{Name: "retired", Type: client.BoolFeature, Description: "Whether it is retired, and waits to be deleted."},
 	{Name: "read_at", Type: client.TimeFeature, Description: "Its last known read. That is now, if a job reads it."},
-	{Name: "readers", Type: client.ListFeature, Description: "Its last 20 readers, by lineage, the Iceberg endpoint and imported logs, in words."},
+	{Name: "readers", Type: client.ListFeature, Description: "Its last 20 readers, by lineage, the Iceberg endpoint, copies and imported logs, in words."},
 	{Name: "seen_since", Type: client.TimeFeature, Description: "The time from which any read of it would be known. That is now, if none would."},
 	{Name: "unseen", Type: client.TextFeature, Description: "Why earlier reads would not be known, and what to do about that."},
 	{Name: "neighbours", Type: client.RecordsFeature, Description: "For what shares its job, and what shares its path: `shares`, and the least favourable of their read_at, with `reader`, and of their seen_since, with `unseen`."},
@@ -72,7 +72,7 @@ func setUsage(r *resources.Resource, survey *usage.Survey, f *usage.Facts, now t
 		return
 	}
 	stored, maintainers := f.Storage, each(f.Writers, usage.JobName)
-	if keeper := survey.Keeper(f); stored.Loose && keeper != "" {
+	if keeper := survey.Keeper(f); keeper != "" {
 		maintainers = append(maintainers, keeper)
 	}
 	var readAt time.Time

@@ -162,11 +162,13 @@ func (t turn) decide(tx store.Session, found []inspection) error {
 			d.Stays, d.Bytes = "it was no longer there", 0
 		case it.Seen == nil || now.Writer != it.Seen.Writer || now.ID != it.Seen.ID || now.Fence != it.Seen.Fence || now.Mark != it.Seen.Mark:
 			changes = append(changes, d.Name+" has been written to since its jobs stopped")
+		case survey.Of(it.ID) == nil:
+			changes = append(changes, d.Name+" is still there, and the last discovery has missed it, so its readers and tags cannot be checked")
 		default:
 			if d.Stays = whyItStays(now, survey, it.ID); d.Stays != "" {
 				d.Bytes = 0
-			} else if f := survey.Of(it.ID); f != nil {
-				d.Bytes = cmp.Or(now.Bytes, f.Storage.Bytes, d.Bytes)
+			} else {
+				d.Bytes = cmp.Or(now.Bytes, survey.Of(it.ID).Storage.Bytes, d.Bytes)
 			}
 		}
 	}

@@ -95,15 +95,15 @@ func whyItStays(found *client.Storage, survey *usage.Survey, id int64) string {
 	switch {
 	case found == nil:
 		return ""
-	case found.Writer == "":
-		return "nothing shows that millrace wrote it"
 	case found.Kept != "":
 		return found.Kept
+	case found.Writer == "":
+		return "nothing shows that millrace wrote it"
 	}
 	if f := survey.Of(id); f != nil {
 		for _, twin := range f.Twins {
-			if other := survey.Of(twin.ID); found.Loose && survey.Keeper(f) == twin.Name || !other.Storage.Loose && found.ID != "" && other.Storage.ID == found.ID {
-				return "its files may also be those of " + twin.Name
+			if other := survey.Of(twin.ID); twin.Same || survey.Keeper(f) == twin.Name || !other.Storage.Loose && found.ID != "" && other.Storage.ID == found.ID {
+				return "its data may also be that of " + twin.Name
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"millrace/catalog/datasets"
 	"millrace/catalog/health"
 	"millrace/catalog/registry"
 	"millrace/catalog/store"
@@ -85,7 +86,8 @@ func (p *planning) vetWriter(c *candidate, job client.Job) error {
 	}
 	running, err := p.Health.Running(p.read, job.Name)
 	known, failure := health.Lookup(p.read, job.Name)
-	if err = cmp.Or(err, failure, p.actor.NeedsTeam(client.Editor, running.Owner, "stop "+job.Name)); err != nil || known == nil {
+	own, unread := datasets.AliasOf(p.read, c.Shape.Connection+"."+c.Shape.Table)
+	if err = cmp.Or(err, failure, unread, p.actor.NeedsTeam(client.Editor, running.Owner, "stop "+job.Name)); err != nil || known == nil {
 		return err
 	}
 	at := slices.IndexFunc(known.Flow.Nodes, func(n client.Node) bool { return n.Name == job.Part && n.Kind != client.TableNode && n.Shape != nil })
@@ -94,6 +96,9 @@ func (p *planning) vetWriter(c *candidate, job client.Job) error {
 		c.refuse("%s writes it and runs from a file, so the catalog cannot stop it; run `millrace remove %[1]s/%s` first", job.Name, job.Part)
 	case !running.Applied:
 		c.warnings = append(c.warnings, fmt.Sprintf("take %s out of the file of %s, which the catalog cannot edit; if it writes again, nothing is deleted", job.Part, job.Name))
+	case own.Target != own.Name:
+		// To take the sink out would stop the table that has taken its place.
+		c.refuse("its name has moved to %s, and %s has not been seen to follow; try again once that runs, or edit it", own.Target, job.Name)
 	case at < 0:
 		c.refuse("%s has not been planned yet, so it is not known what it writes; try again once it runs", job.Name)
 	default:

@@ -19,16 +19,10 @@ type Facts struct {
 	client.Usage
 	// Job sums up the datasets that share a job with it, and Path those in its folder, inside it or around it. It is among both.
 	Job, Path Neighbours
-	// Twins are the other datasets whose files may be its own.
+	// Twins are the other datasets whose data may be its own.
 	Twins []Twin
 	// Feeds has, by the name of each job among its Reads, the ids of what that makes from it, or 0 for a policy or a report.
 	Feeds map[string][]int64
-}
-
-// Twin is a dataset at the same address as another or, if that is only files, around it.
-type Twin struct {
-	ID   int64
-	Name string
 }
 
 // Neighbours has the datasets that decide about a group of them.
@@ -128,13 +122,7 @@ func (v *Survey) Of(id int64) *Facts {
 		job.Part = ""
 		f.Job.add(*v.byJob[job])
 	}
-	for address := range upward(n.address) {
-		for _, other := range v.at[address] {
-			if f.Path.add(other.alone()); other != n && (address == n.address || n.storage.Loose) {
-				f.Twins = append(f.Twins, Twin{other.dataset, other.name})
-			}
-		}
-	}
+	v.addTwins(f, n)
 	return f
 }
 
@@ -146,22 +134,12 @@ func (v *Survey) Refresh(id int64, found client.Storage) {
 	}
 }
 
-// Keeper names what maintains a dataset that is only files: a table of another catalog, or another engine's job. It may be "".
-func (v *Survey) Keeper(f *Facts) string {
-	for _, twin := range f.Twins {
-		if other := v.nodes[twin.ID]; !other.storage.Loose && (len(other.writers) > 0 || !other.watchedSince.IsZero()) {
-			return twin.Name
-		}
-	}
-	return ""
-}
-
 // SpellRead says who has read, and how that is known.
 func SpellRead(read client.LastRead) string {
 	if read.By == client.SeenByLineage {
 		return "the job " + read.Reader
 	}
-	how := map[string]string{client.SeenByEndpoint: "Iceberg endpoint", client.SeenByLog: "imported log"}[read.By]
+	how := map[string]string{client.SeenByEndpoint: "Iceberg endpoint", client.SeenByLog: "imported log", client.SeenByCopy: "a copy"}[read.By]
 	return fmt.Sprintf("%s (%s, %s)", read.Reader, how, day(read.At))
 }
 

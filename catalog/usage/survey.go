@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"millrace/catalog/copies"
 	"millrace/catalog/datasets"
 	"millrace/catalog/store"
 	"millrace/client"
@@ -17,9 +18,10 @@ import (
 type Survey struct {
 	now   time.Time
 	nodes map[int64]*node
-	// at has the datasets by address.
-	at    map[string][]*node
-	sight sight
+	// at has the datasets by address, and claimed those without a folder by their claim.
+	at      map[string][]*node
+	claimed map[claim][]*node
+	sight   sight
 	// byJob sums up each job's outputs, and below what lies at or under each dataset's address.
 	byJob map[client.Job]*Neighbours
 	below map[string]*Neighbours
@@ -71,11 +73,12 @@ func withNeighbours(s store.Session, ids []int64) ([]int64, error) {
 		near, failure = append(near, inside...), cmp.Or(failure, err)
 	}
 	outside, unread := among(s, "SELECT dataset FROM holdings", "address", only(slices.Collect(maps.Keys(above))), one)
-	return slices.Compact(slices.Sorted(slices.Values(append(near, outside...)))), cmp.Or(err, failure, unread)
+	namesakes, unlisted := namesakesOf(s, holdings)
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(near, outside, namesakes)))), cmp.Or(err, failure, unread, unlisted)
 }
 
 func read(s store.Session, now time.Time, in scope[int64]) (*Survey, error) {
-	v := &Survey{now: now, nodes: map[int64]*node{}, at: map[string][]*node{}}
+	v := &Survey{now: now, nodes: map[int64]*node{}, at: map[string][]*node{}, claimed: map[claim][]*node{}}
 	for _, step := range []func(store.Session, scope[int64]) error{v.readNodes, v.readEdges, v.readFlows, v.readReaders, v.readMarks, v.sight.read} {
 		if err := step(s, in); err != nil {
 			return nil, err
@@ -92,6 +95,9 @@ func (v *Survey) readNodes(s store.Session, in scope[int64]) error {
 	for i := range nodes {
 		n := &nodes[i]
 		v.nodes[n.dataset], v.at[n.address] = n, append(v.at[n.address], n)
+		if c := n.claim(); c != (claim{}) {
+			v.claimed[c] = append(v.claimed[c], n)
+		}
 	}
 	return err
 }
@@ -201,7 +207,13 @@ func (v *Survey) readReaders(s store.Session, in scope[int64]) error {
 			}
 		}
 	}
-	return nil
+	copied, err := copies.Reads(s)
+	for id, reads := range copied {
+		if n := v.nodes[id]; n != nil {
+			n.reads = append(n.reads, reads...)
+		}
+	}
+	return err
 }
 
 func (v *Survey) readMarks(s store.Session, in scope[int64]) error {
