@@ -20,6 +20,8 @@ type Edit struct {
 type Renamer struct {
 	// InSQL returns the edits that one view's SQL needs. Its error is Problems.
 	InSQL func(sql Text, oldName, newName string) ([]Edit, error)
+	// InFragment does so for an expression on nothing but the table or view that is renamed.
+	InFragment func(sql Text, oldName, newName string) ([]Edit, error)
 	// Lookup gives the variables, which only SQL that has the name needs.
 	Lookup func(string) (string, bool)
 }
@@ -119,13 +121,29 @@ func (w *renaming) visit(doc *Document) {
 			w.problems.Add(view.nameAt, "there is already a view named %q; choose another name, or rename that one first", view.name)
 		}
 		w.whole(&view.nameSpelling, w.oldName, w.newName)
-		w.sql(view)
+		w.sql(view, w.InSQL)
+	}
+	for _, report := range doc.root.child("reports").entries() {
+		w.report(report)
 	}
 	for _, name := range slices.Concat(doc.inputs(), doc.namedInTests()) {
 		w.whole(name, w.oldName, w.newName)
 	}
 	for _, sink := range doc.root.child("sinks").entries() {
 		w.sinkTarget(sink)
+	}
+}
+
+// report renames what stands before a column in a report's own SQL.
+func (w *renaming) report(report *tree) {
+	if strings.EqualFold(report.name, w.newName) {
+		w.problems.Add(report.nameAt, "the report %q is a view of that name already; choose another", report.name)
+	}
+	if w.expandedAnyhow(report.child("from").spelling).Value != w.oldName {
+		return
+	}
+	for _, field := range []string{"time", "where", "dimensions", "measures"} {
+		report.child(field).walk(nil, func(_ []string, leaf *tree) { w.sql(leaf, w.InFragment) })
 	}
 }
 
@@ -150,21 +168,21 @@ func (w *renaming) whole(written *Text, oldName, newName string) {
 	}
 }
 
-func (w *renaming) sql(view *tree) {
-	if !strings.Contains(w.expandedAnyhow(view.spelling).Value, w.oldName[strings.LastIndex(w.oldName, ".")+1:]) {
+func (w *renaming) sql(written *tree, editsOf func(sql Text, oldName, newName string) ([]Edit, error)) {
+	if !strings.Contains(w.expandedAnyhow(written.spelling).Value, w.oldName[strings.LastIndex(w.oldName, ".")+1:]) {
 		return
 	}
 	before := len(w.problems)
-	sql, _ := w.expand(nil, view.spelling, false)
+	sql, _ := w.expand(nil, written.spelling, false)
 	if len(w.problems) > before {
 		return
 	}
-	edits, err := w.InSQL(sql, w.oldName, w.newName)
+	edits, err := editsOf(sql, w.oldName, w.newName)
 	if problems, found := errors.AsType[Problems](err); found {
 		w.problems = append(w.problems, problems...)
 	}
 	for _, edit := range edits {
-		w.edit(&view.spelling, sql, edit)
+		w.edit(&written.spelling, sql, edit)
 	}
 }
 

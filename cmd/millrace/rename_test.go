@@ -33,6 +33,8 @@ sinks:
   sales: {<<: *both, key: "sales:{id}"}
   again: {<<: *both, key: "again:{id}"}
   plain: {from: '@', to: cache, key: sales}
+reports:
+  daily: {from: @, time: @.at, dimensions: [sales, {big: @.total > 9}], measures: {sales: distinct(@.id)}, where: "sales <> 'sales.id'"}
 tests:
   cases:
     sales:
@@ -59,7 +61,7 @@ func TestRenameKeepsAllOtherBytes(t *testing.T) {
 	} {
 		file := writeFile(t, save(named("sales")))
 		output, code := millrace(t, "rename", "sales", "all_deals", file)
-		if got := readFile(t, file); code != 0 || got != save(named("all_deals")) || !strings.HasSuffix(output, ": 8 lines changed\n") {
+		if got := readFile(t, file); code != 0 || got != save(named("all_deals")) || !strings.HasSuffix(output, ": 9 lines changed\n") {
 			t.Errorf("%s: exit %d, %s\n%s", name, code, output, got)
 		}
 	}
@@ -74,6 +76,8 @@ sinks:
   old:   {from: CONN.TABLE, to: other, table: old}
   kept:  {from: old, to: CONN, table: "TABLE"}
   every: {from: "store.*", to: store, table: "{table}"}
+reports:
+  old: {from: CONN.TABLE, time: CONN.TABLE.at, where: old > TABLE.id}
 indexes:
   old: {from: CONN.TABLE}
 policies:
@@ -127,6 +131,7 @@ func TestRenameWritesNothingAfterAMistake(t *testing.T) {
 		{"sales", "a.b", "", "cannot name a view"},
 		{"sales", "null", "", "YAML does not read null as a word"},
 		{"sales", "Best", "", `:6:3: there is already a view named "best"`},
+		{"sales", "daily", "", `the report "daily" is a view of that name`},
 		{"sales", "deals", "views: [", "t.yaml:1:"},
 		{"sales", "deals", views + "  v: SELECT 1 FROM ${VIEW:-sales}\n", ":3:20: sales comes from a variable"},
 		{"sales", "deals", views + "  v: SELECT ${UNSET} FROM sales\n", "UNSET is not set"},

@@ -13,7 +13,7 @@ import (
 
 // Renamer returns one that takes variables from lookup.
 func Renamer(lookup func(string) (string, bool)) topology.Renamer {
-	return topology.Renamer{InSQL: Rename, Lookup: lookup}
+	return topology.Renamer{InSQL: Rename, InFragment: renameQualifiers, Lookup: lookup}
 }
 
 // Rename returns the edits by which SQL reads a view or a table under a new name, and gives the same rows and
@@ -45,6 +45,26 @@ func Rename(sql topology.Text, oldName, newName string) ([]topology.Edit, error)
 		}
 		if edit := (topology.Edit{Start: use.words[0].start, End: last.end, With: with}); with != sql.Value[edit.Start:edit.End] {
 			edits = append(edits, edit)
+		}
+	}
+	return edits, nil
+}
+
+// renameQualifiers is Rename for an expression that has no FROM, and in which the old name is the only table.
+func renameQualifiers(sql topology.Text, oldName, newName string) (edits []topology.Edit, _ error) {
+	parser, err := sqlparser.New(sqlparser.Options{})
+	if err != nil {
+		return nil, err
+	}
+	r := &renaming{binder: &binder{sql: sql, tokens: tokenize(parser, sql.Value)}, oldName: oldName, newName: newName}
+	for i := range r.tokens {
+		words := r.spelledAt(i).words
+		if after := i + 2*len(words) - 1; words != nil && after < len(r.tokens) && r.tokens[after].kind == '.' {
+			with := r.respell(words)
+			if len(words) == 1 {
+				with = r.quoteLike(words[0], lastPart(newName))
+			}
+			edits = append(edits, topology.Edit{Start: words[0].start, End: words[len(words)-1].end, With: with})
 		}
 	}
 	return edits, nil
