@@ -177,6 +177,16 @@ func TestCompareVersionsBesideTheLiveOneUnderWrites(t *testing.T) {
 	_, lines = writes.through(c.comparing(c.file(), other, "--json")).compared(3)
 	contains(t, lines, "fresh differs", "recent differs", "minutes match", "priced differs -0 +0 ~0 ?0 [note] [price]", "totals differs -1 +0 ~0 ?0", "orders differs -0 +")
 
+	// No sink reads the view that changes.
+	reported := func(name, state string) string {
+		return office{project: c.project}.saved(name, strings.Replace(old, "views:\n", "views:\n  picked: SELECT placed FROM shop.orders WHERE state = '"+state+"'\n", 1)+
+			"reports: {picks: {from: picked, time: placed}, all_orders: {from: shop.orders, time: placed}}\n")
+	}
+	made, lines = c.comparing(reported("open.yaml", "open"), reported("void.yaml", "void"), "--skip", "totals,recent,priced,minutes,orders", "--json").compared(3)
+	if len(made.Results) != 1 || made.Results[0].Sink != "picks" {
+		t.Errorf("with a report's view changed:\n%s", lines)
+	}
+
 	if left := c.leftovers(); len(left) > 0 {
 		t.Errorf("%v is left", left)
 	}

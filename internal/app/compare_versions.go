@@ -112,7 +112,7 @@ func (c *comparer) choose(a, b *trial, made *client.Comparison) (shared []string
 		was, is := a.entries(section[0]), b.entries(section[0])
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))))) {
 			if !skipped(name) && was[name] != is[name] {
-				made.Results = append(made.Results, client.Compared{Sink: name, Verdict: client.Undecided, Notes: []string{"the " + section[1] + " has changed, and only sinks can be compared"}})
+				made.Results = append(made.Results, client.Compared{Sink: name, Verdict: client.Undecided, Notes: []string{"the " + section[1] + ", or what it reads, has changed, and only sinks can be compared"}})
 			}
 		}
 	}
@@ -126,9 +126,17 @@ func (t *trial) has(sink string) bool {
 	return slices.ContainsFunc(t.job.Sinks, func(s pipeline.Sink) bool { return s.Name == sink })
 }
 
+// entries spells each of a section so that any change shows: for a report, also one in a view that it reads.
 func (t *trial) entries(section string) map[string]string {
 	doc, _ := topology.ReadDocument(t.File, t.Content) // It has been parsed.
-	return doc.Entries(section)
+	entries := doc.Entries(section)
+	for i := 0; section == "reports" && i < len(t.job.Planned.Reports); i++ {
+		report := t.job.Planned.Reports[i]
+		for _, part := range report.Parts {
+			entries[report.View.Name] += part.ID
+		}
+	}
+	return entries
 }
 
 func (t *trial) planned(sink string) planner.Sink {
