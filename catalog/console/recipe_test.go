@@ -158,3 +158,13 @@ func TestEachTypeOfConnectionIsSpelled(t *testing.T) {
 		}
 	}
 }
+
+func TestARenamedTableIsSpelledByItsOpenName(t *testing.T) {
+	renamed := shopTable("orders", "id", "id at")
+	renamed.Name = "shop.purchases"
+	for _, text := range []string{recipeOf(renamed).yaml(), (&reportRecipe{Dataset: renamed, Time: "at"}).yaml()} {
+		if !strings.Contains(text, "shop.purchases") {
+			t.Error(text)
+		}
+	}
+}

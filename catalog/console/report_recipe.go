@@ -161,7 +161,7 @@ func (r *reportRecipe) yaml() string {
 	if fmt.Fprintf(&text, "version: 1\nname: %s\n", yamlText(r.TopologyName())); r.Owner != "" {
 		fmt.Fprintf(&text, "owner: %s\n", yamlText(r.Owner))
 	}
-	fmt.Fprintf(&text, "\nreports:\n  %s:\n    from: %s\n    time: %s\n", yamlText(r.Title()), yamlLine(r.Dataset.Connection+"."+r.Dataset.Table), yamlText(columnSQL(r.Time)))
+	fmt.Fprintf(&text, "\nreports:\n  %s:\n    from: %s\n    time: %s\n", yamlText(r.Title()), yamlLine(r.Dataset.Name), yamlText(columnSQL(r.Time)))
 	if r.Where != "" {
 		fmt.Fprintf(&text, "    where: %s\n", yamlLine(r.Where))
 	}
