@@ -120,6 +120,8 @@ func TestANameMovesToAnotherWarehouseAndBack(t *testing.T) {
 		check(t, c.MoveName(ctx, "lake.shop.goods", "cold.ads.frozen"))
 		check(t, c.MoveName(ctx, "lake.shop.goods", "cold.ads.frozen"))
 		contains(t, c.textToRun("writer"), "to: cold, table: ads.frozen")
+		got(c.Grant(ctx, "shop", client.Grant{Team: "bi", Access: client.Read}))(t)
+		contains(t, got(c.As(newcomer).Bundle(ctx, "writer", 0))(t).Text, "to: cold")
 		moved := got(c.Definition(ctx, client.KindTopology, "writer", 0))(t)
 		equal(t, []any{moved.Version, moved.Text, moved.Note}, []any{2, writer, "lake.shop.goods has moved to cold.ads.frozen"})
 		refused(t, errOf(c.Remove(ctx, client.KindConnection, "cold", client.Consent{})), http.StatusConflict, "writer")

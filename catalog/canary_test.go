@@ -181,6 +181,18 @@ func TestReplicasFallBackOnce(t *testing.T) {
 	})
 }
 
+func TestACanaryFallsBackToAClosedName(t *testing.T) {
+	t.Parallel()
+	a, renamed := newAviary(t), strings.Replace(slotsAbove(1), "db.slots", "db.places", 1)
+	got(a.ChangeAlias(t.Context(), "db.places", client.AliasChange{Target: "db.slots"}))(t)
+	got(a.ChangeAlias(t.Context(), "db.slots", client.AliasChange{State: client.NameClosed}))(t)
+	answer := got(a.apply(comparisonOf(1, renamed, client.Match), renamed))(t)
+	a.live(3, slotsReport(2, func(r *status.Report, _ *status.Sink) { r.State = status.Stopped }))
+	if canary := got(a.Canary(t.Context(), answer.Canary.ID))(t); canary.State != client.CanaryFellBack {
+		t.Errorf("%+v", canary)
+	}
+}
+
 func TestACanaryNeedsAMatchOfThatTextWithTheVersionThatItReplaces(t *testing.T) {
 	t.Parallel()
 	a := newAviary(t)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"millrace/catalog/access"
 	"millrace/catalog/catalogtest"
 	"millrace/catalog/store"
 	"millrace/client"
@@ -95,5 +96,45 @@ func TestAMergeReportsClashesAndLeavesThemOut(t *testing.T) {
 		equal(t, []any{report.Applied, running()}, []any{false, []string{"sales"}})
 		merge.SkipClashes = true
 		equal(t, []any{got(c.Merge(ctx, merge))(t).Applied, running(), c.textToRun("sales")}, []any{true, []string{"sales", "sound"}, sales + "# Ours.\n"})
+	})
+}
+
+func TestAMergeDoesNotStopAtWhatRunsAlready(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		ctx, other := t.Context(), c.another()
+		for _, r := range []rig{c, other} {
+			got(r.withShop().PutTeam(ctx, client.Team{Name: "shop-team", Quota: &client.Capacity{Tasks: 2}}))(t)
+		}
+		c.MustApply(sales)
+		// With ours they pass the quota, and they write to one place.
+		for _, name := range []string{"first", "second"} {
+			other.MustApply(strings.NewReplacer("name: sales", "name: "+name, "served", "shared").Replace(sales))
+		}
+		report := got(c.Merge(ctx, client.Merge{From: other.URL, Token: "other-secret"}))(t)
+		equal(t, []any{report.Applied, len(got(c.Assignments(ctx, ""))(t).Topologies)}, []any{true, 3})
+		grown := strings.Replace(sales, "name: sales", "name: sales\nshards: 2", 1)
+		refused(t, errOf(c.Apply(ctx, client.Application{Text: grown})), http.StatusForbidden, "over its quota")
+	})
+}
+
+func TestAMergeTakesNoNameFromAReaderHere(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		ctx, other := t.Context(), c.another()
+		for _, r := range []rig{c, other} {
+			r.Servers.Set("hot", catalogtest.Table("ads.stock", "id"))
+			r.MustApply("version: 1\nconnections:\n  lake: {type: iceberg, url: 'https://hot'}\n")
+			got(r.Discover(ctx, "lake"))(t)
+		}
+		reader, merge := c.Member("bi", client.Admin), client.Merge{From: other.URL, Token: "other-secret", SkipClashes: true}
+		check(t, c.Service.Datasets.NoteRead(ctx, access.Actor{Name: "bi-admin", Team: "bi"}, got(c.Dataset(ctx, "lake.ads.stock"))(t).Shape, "Trino"))
+		rename := func(r rig) {
+			got(r.ChangeAlias(ctx, "lake.ads.goods", client.AliasChange{Target: "lake.ads.stock"}))(t)
+			got(r.ChangeAlias(ctx, "lake.ads.stock", client.AliasChange{State: client.NameClosed}))(t)
+		}
+		rename(other)
+		contains(t, fmt.Sprint(got(c.Merge(ctx, merge))(t).Clashes), "bi-admin reads it here", "alias lake.ads.stock it needs the dataset")
+		contains(t, c.atEndpoint(reader, "lake/namespaces/ads/tables/stock"), "200")
+		rename(c)
+		equal(t, got(c.Merge(ctx, merge))(t).Clashes, []client.Clash{})
 	})
 }

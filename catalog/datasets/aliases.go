@@ -39,14 +39,14 @@ func Successor(s store.Session, old client.Alias) (string, error) {
 	return old.Target, err
 }
 
-// leftBehind ends the name of a table whose own has moved to another.
-const leftBehind = "~old"
+// LeftBehind ends the name of a table whose own has moved to another.
+const LeftBehind = "~old"
 
 // listedAs is the name in the datasets table of a target.
 func listedAs(s store.Session, target string) (string, error) {
 	alias, err := AliasOf(s, target)
 	if alias.Target != target {
-		return target + leftBehind, err
+		return target + LeftBehind, err
 	}
 	return target, err
 }
@@ -58,7 +58,7 @@ func (d *dataset) shown() string { return cmp.Or(d.Shown, d.name) }
 func Relabel(tx store.Session, target string) error {
 	d, err := find(tx, "name", target)
 	if err == nil && d == nil {
-		d, err = find(tx, "name", target+leftBehind)
+		d, err = find(tx, "name", target+LeftBehind)
 	}
 	if err != nil || d == nil {
 		return err

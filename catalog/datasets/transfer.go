@@ -47,11 +47,29 @@ func (t Transfer) Fits(s store.Session) (has bool, clash string, _ error) {
 	if theirs := t.Record.Owner; d.Owner != "" && theirs != "" && d.Owner != theirs {
 		return false, "its owner is " + d.Owner + " here, and " + theirs + " there; give both the same", nil
 	}
+	if clash, err := t.cutsOff(s, d); clash != "" || err != nil {
+		return false, clash, err
+	}
 	has = reflect.DeepEqual(joined(d.Notes, t.Record.Notes), joined(d.Notes, nil)) && (d.Owner != "" || t.Record.Owner == "")
 	for i := 0; i < len(t.Readers) && has && err == nil; i++ {
 		has, err = knowsOf(s, d, t.Readers[i])
 	}
 	return has, "", err
+}
+
+// cutsOff tells of a reader here who would lose the dataset's name, which the other catalog has closed, dropped or moved.
+func (t Transfer) cutsOff(s store.Session, d *dataset) (clash string, _ error) {
+	own, err := AliasOf(s, d.name)
+	if err != nil || own.Author != "" || t.Record.Shown == "" && t.Name != d.name+LeftBehind {
+		return "", err
+	}
+	readers, err := store.List(s, selectReader, store.Args{d.id}, readerFields)
+	for _, ours := range readers {
+		if !slices.ContainsFunc(t.Readers, func(theirs client.Reader) bool { return theirs.Name == ours.Name }) {
+			return "its name is closed, dropped or moved there, and " + ours.Name + " reads it here; do the same here first", nil
+		}
+	}
+	return "", err
 }
 
 func knowsOf(s store.Session, d *dataset, r client.Reader) (bool, error) {
@@ -152,8 +170,7 @@ func (t JobTransfer) Take(tx store.Session) error {
 	return w.replace(tx, t.Job, t.Owner)
 }
 
-// WriterAt names a topology that writes to a location, or none.
-func WriterAt(s store.Session, location client.Location) (topology string, err error) {
-	_, err = s.Scan("SELECT e.job FROM datasets d JOIN edges e ON e.target = d.id WHERE d.place = ? AND e.namespace = '' LIMIT 1", store.Args{placeOf(location)}, &topology)
-	return topology, err
+// WritersAt names the topologies that write to a location.
+func WritersAt(s store.Session, location client.Location) ([]string, error) {
+	return store.Values[string](s, "SELECT DISTINCT e.job FROM datasets d JOIN edges e ON e.target = d.id WHERE d.place = ? AND e.namespace = '' ORDER BY e.job", placeOf(location))
 }

@@ -125,7 +125,7 @@ func (s *Service) aliases() kind {
 }
 
 func (s *Service) judgeAlias(read store.Session, theirs client.Alias) (v verdict, _ error) {
-	v.needs = []string{connectionOf(theirs.Name), connectionOf(theirs.Target)}
+	v.needs = []string{connectionOf(theirs.Name), connectionOf(theirs.Target), kindDataset + " " + theirs.Target, kindDataset + " " + theirs.Name + datasets.LeftBehind}
 	ours, err := datasets.AliasOf(read, theirs.Name)
 	target, failure := datasets.AliasOf(read, theirs.Target)
 	if err = cmp.Or(err, failure); err != nil {

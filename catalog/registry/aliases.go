@@ -36,7 +36,7 @@ type naming struct {
 	warnings []string
 }
 
-// look takes the text of the version before, which may go on using closed names. Its error is topology.Problems for mistakes.
+// look lets a text go on using the closed names of an earlier one. Its error is topology.Problems for mistakes.
 func (s *Service) look(read store.Session, mentions []topology.Mention, before string) (n naming, _ error) {
 	var problems topology.Problems
 	for _, mention := range mentions {
@@ -88,8 +88,8 @@ func checkWritten(read store.Session, mention topology.Mention, problems *topolo
 
 // resolveAliases puts each alias's target in its place in the text that is planned. It returns what that text uses,
 // and the other connections that the file names.
-func (d *draft) resolveAliases(written map[string]topology.Use) (uses map[string]topology.Use, err error) {
-	if d.naming, err = d.look(d.read, d.doc.Mentions(d.Lookup, planner.TablesIn), d.old.Text); err != nil || d.naming.targets == nil {
+func (d *draft) resolveAliases(written map[string]topology.Use, before string) (uses map[string]topology.Use, err error) {
+	if d.naming, err = d.look(d.read, d.doc.Mentions(d.Lookup, planner.TablesIn), before); err != nil || d.naming.targets == nil {
 		return written, err
 	}
 	if d.source.Content, err = planner.Renamer(d.Lookup).Resolve(d.source.File, d.source.Content, d.naming.targets); err != nil {
@@ -152,10 +152,10 @@ func (n needs) targets() map[string]string {
 	return targets
 }
 
-// storeResolved also makes sure that no name has changed since the plan was made.
-func (s *Service) storeResolved(tx store.Session, c change) error {
-	v, targets := c.next, c.next.needs.targets()
-	now, err := s.look(tx, s.mentionsIn(v.Text), c.old.Text)
+// storeResolved also makes sure that no name has moved or been dropped since the plan was made.
+func (s *Service) storeResolved(tx store.Session, v version) error {
+	targets := v.needs.targets()
+	now, err := s.look(tx, s.mentionsIn(v.Text), v.Text)
 	if errors.As(err, new(topology.Problems)) || err == nil && !maps.Equal(now.targets, targets) {
 		return errOvertaken
 	}

@@ -118,8 +118,12 @@ func (d *draft) readTopology() (err error) {
 // resolve finds the topology's connections, and checks its team's grants on them. Behind an alias, the grant
 // that counts is that on the connection which the file names.
 func (d *draft) resolve(pinned needs) error {
-	written := d.doc.Uses(d.Lookup, planner.TablesIn)
-	uses, err := d.resolveAliases(written)
+	written, before := d.doc.Uses(d.Lookup, planner.TablesIn), d.old.Text
+	if pinned != nil {
+		// It comes from a stored version, as in a rollback, and so is no new user of a closed name.
+		before = d.doc.Text()
+	}
+	uses, err := d.resolveAliases(written, before)
 	if err != nil {
 		return err
 	}

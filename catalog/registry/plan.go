@@ -113,6 +113,12 @@ func (s *Service) carryOut(ctx context.Context, actor access.Actor, p proposal, 
 
 func (s *Service) storeAll(tx store.Session, actor access.Actor, p proposal, note string) error {
 	for _, c := range p.changes {
+		if c.next.Kind == client.KindTopology && !c.next.Removed {
+			// Another of the team's topologies may have grown since the plan was made.
+			if err := access.CheckQuota(tx, c.next.Owner, c.next.Name, c.placement); err != nil {
+				return err
+			}
+		}
 		c.next.Author, c.next.At, c.next.Note = actor.Name, time.Now(), note
 		if err := s.store(tx, c, p.flow); err != nil {
 			return err
@@ -152,16 +158,12 @@ func (s *Service) store(tx store.Session, c change, flow client.Flow) error {
 		return cmp.Or[error](err, errOvertaken)
 	}
 	if v.Kind == client.KindTopology && !v.Removed {
-		// Another of the team's topologies may have grown since the plan was made.
-		if err := access.CheckQuota(tx, v.Owner, v.Name, c.placement); err != nil {
-			return err
-		}
 		if err := access.Place(tx, v.Name, c.placement); err != nil {
 			return err
 		}
 	}
 	if v.Kind == client.KindTopology {
-		if err := s.storeResolved(tx, c); err != nil {
+		if err := s.storeResolved(tx, v); err != nil {
 			return err
 		}
 	}

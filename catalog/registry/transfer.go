@@ -25,6 +25,8 @@ type Transfer struct {
 	// Address is a connection's, and Flow a topology's.
 	Address string      `json:"address,omitempty"`
 	Flow    client.Flow `json:"flow,omitzero"`
+	// Beside has the topologies of its own catalog that write where it does.
+	Beside []string `json:"beside,omitempty"`
 }
 
 type earlier struct {
@@ -52,6 +54,10 @@ func (t *Transfer) fill(s store.Session) (err error) {
 	known, err := health.Lookup(s, t.Name)
 	if known != nil {
 		t.Flow = known.Flow
+	}
+	for _, output := range outputsOf(t.Flow) {
+		writers, failure := datasets.WritersAt(s, output.Location)
+		t.Beside, err = append(t.Beside, writers...), cmp.Or(err, failure)
 	}
 	return err
 }
@@ -92,11 +98,14 @@ func (s *Service) obstacleTo(read store.Session, t Transfer) (string, error) {
 	if known, err := health.Lookup(read, t.Name); err != nil || known != nil {
 		return "a topology of that name is run from a file here", err
 	}
-	for _, node := range t.Flow.Nodes {
-		if node.Kind != client.TableNode && node.Shape != nil {
-			if writer, err := datasets.WriterAt(read, node.Shape.Location); err != nil || writer != "" {
-				return "its " + node.Kind + " " + node.Name + " writes where topology " + writer + " does here", err
-			}
+	outputs := outputsOf(t.Flow)
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		writers, err := datasets.WritersAt(read, outputs[name].Location)
+		if err != nil {
+			return "", err
+		}
+		if at := slices.IndexFunc(writers, func(writer string) bool { return !slices.Contains(t.Beside, writer) }); at >= 0 {
+			return "its " + name + " writes where topology " + writers[at] + " does here", nil
 		}
 	}
 	for _, name := range s.NamesIn(t) {
@@ -108,7 +117,7 @@ func (s *Service) obstacleTo(read store.Session, t Transfer) (string, error) {
 	return "", nil
 }
 
-// Take stores a definition with its history, after any that its name has had here.
+// Take stores a definition with its history, after any that its name has had here. It runs already, so no quota, bar or gate holds it back.
 func (s *Service) Take(tx store.Session, t Transfer) error {
 	old, err := latest(tx, t.Kind, t.Name)
 	for _, e := range t.Earlier {
@@ -118,8 +127,6 @@ func (s *Service) Take(tx store.Session, t Transfer) error {
 	if err != nil {
 		return err
 	}
-	// It is no new user of a closed name.
-	old.Text = t.Text
 	taken := change{old: old, next: version{t.Definition, t.Uses}}
 	taken.next.Version = old.Version + 1
 	if t.Kind == client.KindConnection {

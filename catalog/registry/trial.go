@@ -12,6 +12,7 @@ import (
 	"millrace/client"
 	"millrace/internal/web"
 	"millrace/topology"
+	"millrace/topology/planner"
 )
 
 // Within returns the service with a last step in each transaction that stores a plan. Its error undoes the plan.
@@ -21,7 +22,8 @@ func (s *Service) Within(last func(store.Session, client.Plan) error) *Service {
 	return &copied
 }
 
-// Bundle returns a version, or with 0 the current one, as it would run now. The actor must be allowed to read all its connections.
+// Bundle returns a version, or with 0 the current one, as it would run now. The actor must be allowed to read
+// the connections that it names, which leaves out those behind an alias.
 func (s *Service) Bundle(ctx context.Context, actor access.Actor, name string, number int) (client.Bundle, error) {
 	read := s.DB.Read(ctx)
 	v, err := numbered(read, client.KindTopology, name, number)
@@ -36,12 +38,15 @@ func (s *Service) Bundle(ctx context.Context, actor access.Actor, name string, n
 	if d.doc, err = topology.ReadDocument(d.source.File, d.source.Content); err == nil {
 		err = d.resolve(v.needs)
 	}
-	for _, connection := range slices.Sorted(maps.Keys(d.next.needs)) {
-		if err == nil {
+	if err != nil {
+		return client.Bundle{}, refusing(err)
+	}
+	for _, connection := range slices.Sorted(maps.Keys(d.doc.Uses(s.Lookup, planner.TablesIn))) {
+		if _, registered := d.next.needs[connection]; err == nil && registered {
 			err = actor.NeedsGrant(read, connection, client.Read)
 		}
 	}
-	return client.Bundle{Name: name, Version: v.Version, Owner: v.Owner, Text: string(d.source.Content), Connections: d.source.Registered}, refusing(err)
+	return client.Bundle{Name: name, Version: v.Version, Owner: v.Owner, Text: string(d.source.Content), Connections: d.source.Registered}, err
 }
 
 // Draft returns a file that the actor may apply, as it would run.
