@@ -29,7 +29,7 @@ func TestAMergeBringsAllThatACatalogHolds(t *testing.T) {
 		got(other.ChangeAlias(ctx, "shop.orders", client.AliasChange{State: client.NameClosed}))(t)
 		other.atEndpoint(other.Member("admins", client.Admin), "lake/namespaces/ads/tables/stock")
 		event := `{"eventType": "COMPLETE", "job": {"namespace": "spark", "name": "nightly"}, "inputs": [{"namespace": "mysql://db", "name": "customers"}], "outputs": [{"namespace": "s3://b", "name": "copy"}]}`
-		check(t, got(http.Post(other.URL+"/api/v1/lineage", "application/json", strings.NewReader(event)))(t).Body.Close())
+		check(t, other.SendLineage(ctx, []byte(event)))
 		got(other.PutKind(ctx, client.Kind{Name: "board", Features: []client.Feature{{Name: "views", Type: "int"}}}))(t)
 		other.push("board", client.Resource{Name: "a/<b>", Features: map[string]any{"views": 0}})
 		got(other.ChangeRule(ctx, "unseen", client.RuleChange{Text: "rule(kind = 'board', title = 'Unseen')\ndef check(b):\n    return finding('No views.') if b.views == 0 else None\n"}))(t)
