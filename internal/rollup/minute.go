@@ -15,6 +15,18 @@ func MinuteOf(t time.Time, zone *time.Location) Minute {
 	return Minute((t.Unix() + int64(offset)) / 60)
 }
 
+// minutesOf returns the first and the last that a stretch of time has. Where the clocks go back, those are not its ends.
+func minutesOf(start, end time.Time, zone *time.Location) (first, last Minute) {
+	first, last = MinuteOf(start, zone), MinuteOf(end, zone)
+	if _, change := start.In(zone).ZoneBounds(); !change.IsZero() && !change.After(end) {
+		first = min(first, MinuteOf(change, zone))
+	}
+	if change, _ := end.In(zone).ZoneBounds(); change.After(start) {
+		last = max(last, MinuteOf(change.Add(-time.Minute), zone))
+	}
+	return first, last
+}
+
 // MinuteIn reads the field of a view's minute.
 func MinuteIn(field []byte) Minute {
 	wall, _ := row.Civil(row.Int64(field)).Time(time.UTC)

@@ -82,6 +82,10 @@ func parseTime(name, text string, now time.Time, zone *time.Location) (time.Time
 		}
 		return time.UnixMilli(int64(math.Round(count))), nil
 	}
+	// By way of the wall clock, a time in an hour that repeats would lose its offset.
+	if at, err := time.Parse(time.RFC3339Nano, text); err == nil {
+		return at, nil
+	}
 	if packed, err := row.AppendParsed(nil, &row.Type{Kind: row.Datetime, Scale: 6}, []byte(text), zone); err == nil {
 		field, _ := row.Next(packed)
 		if at, exists := row.Civil(row.Int64(field)).Time(zone); exists {
@@ -112,7 +116,8 @@ func (r *Report) spanOf(q client.ReportQuery, h History, since Minute) (s span, 
 		return s, mistakef("from, which is %s, must be before to, which is %s", from.In(r.Zone).Format(time.RFC3339), to.In(r.Zone).Format(time.RFC3339))
 	}
 	unit := max(s.step, 1)
-	s.from, s.to = max(MinuteOf(from, r.Zone).floor(unit), since), MinuteOf(to.Add(-time.Microsecond), r.Zone).floor(unit)+unit
+	first, last := minutesOf(from, to.Add(-time.Microsecond), r.Zone)
+	s.from, s.to = max(first.floor(unit), since), last.floor(unit)+unit
 	if s.to-s.from > maxSpan+2*unit {
 		return s, mistakef("a range is at most %d days", maxSpan/day)
 	}

@@ -151,6 +151,24 @@ func TestTheHourThatClocksSkipOrRepeatIsNotJudged(t *testing.T) {
 	}
 }
 
+func TestARangeOverWhichTheClocksGoBackHasAllItsRows(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	must(t, err)
+	change := time.Date(2030, 10, 27, 1, 0, 0, 0, time.UTC)
+	s := newShop(t, berlin, change.Add(-70*time.Minute))
+	for i := range 80 {
+		s.minute(map[string]int{fmt.Sprint(i): 1})
+	}
+	s.Now = s.Complete
+	// Each has minutes of both passes, and so is widened to the whole of the repeated hour.
+	for _, q := range []client.ReportQuery{{}, {From: "-20m"}, {From: "2030-10-27T00:50:00Z", To: "2030-10-27T01:10:00Z"}} {
+		data, err := s.Data(t.Context(), s.History, q)
+		if err != nil || *data.Total.Values["sales"] != "70" {
+			t.Errorf("%+v has %d rows, from %s to %s, and the error %v", q, len(data.Rows), data.From, data.To, err)
+		}
+	}
+}
+
 func TestAnswersHaveTheLeadingGroupsAndEveryStep(t *testing.T) {
 	s := newShop(t, time.UTC, noon)
 	// So many values do not fit the memory for sorting.
