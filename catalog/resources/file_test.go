@@ -29,6 +29,8 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, text := range []string{
 		"name,team,lead,departed\nu1,ads,true,\n17,ads,,2025-03-01\n",
 		"name,team,lead,departed\ru1,ads,true,\r17,ads,,2025-03-01\r",
+		"name,team,lead,departed\nu1,ads,true,\n17,ads,,2025-03-01T01:00:00+0100\n",
+		"name,team,lead,departed\nu1,ads,true,\n17,ads,,2025-03-01 01:00:00+01\n",
 		"\r\n Name ; Team ; LEAD ; Departed ;\r\nu1;ads;Yes;;\r\n;;;;\r\n17; \"ads\";;1 Mar 2025;\r\n",
 		"name\tteam\tlead\tdeparted\nu1\tads\t1\t\nname\tteam\tlead\tdeparted\n17\tads\t\t2025/3/1",
 		`{"name": "u1", "team": "ads", "lead": true, "departed": null}` + "\n\n" + `{"name": 17, "owner": "ads", "departed": "2025-03-01T01:00:00+01:00"}`,
