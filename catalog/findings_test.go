@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"millrace/catalog/catalogtest"
+	"millrace/catalog/store"
 	"millrace/client"
 )
 
@@ -177,6 +178,29 @@ func TestATeamBelowTheBarIsWarnedAndThenBarred(t *testing.T) {
 		entries := got(c.Audit(ctx, "team/shop-team", client.Paging{Limit: 3}))(t).Items
 		equal(t, each(entries, func(e client.AuditEntry) string { return e.Actor + " " + e.Action }), []string{"patrol lift", "patrol bar", "patrol warn"})
 	})
+}
+
+func TestABarredTeamCannotReviveAnOldTopology(t *testing.T) {
+	t.Parallel()
+	c, ctx := rig{t: t, Catalog: catalogtest.New(t, catalogtest.Options{})}.withShop(), t.Context()
+	editor := c.editor("shop-team")
+	c.MustApply(sales)
+	got(editor.Remove(ctx, client.KindTopology, "sales", client.Consent{}))(t)
+	check(t, c.Service.Health.DB.Write(ctx, func(tx store.Session) error {
+		return tx.Exec("UPDATE versions SET at = at - ?", (2 * day).Milliseconds())
+	}))
+	c.withDisks(disk("a", "shop-team", 95, 100)).patrol()
+	got(c.SetBar(ctx, client.Bar{Score: 80}))(t)
+	c.Skip(8 * day)
+	c.patrol()
+	refused(t, errOf(editor.RollBack(ctx, client.KindTopology, "sales", client.Rollback{})), http.StatusForbidden, "barred from creating topologies")
+
+	// To own nothing ends a barring too, and not in silence.
+	check(t, c.DeleteResource(ctx, "disk", "a"))
+	got(c.Annotate(ctx, "cache.served", client.Annotation{Owner: new("")}))(t)
+	c.patrol()
+	equal(t, len(got(c.Board(ctx))(t).Teams), 0)
+	equal(t, got(c.Audit(ctx, "team/shop-team", client.Paging{Limit: 1}))(t).Items[0].Action, "lift")
 }
 
 func TestAGateRefusesAllButTheWayBack(t *testing.T) {

@@ -96,7 +96,11 @@ func (s *Service) Review(ctx context.Context, census Census, roster *resources.R
 	stale := maps.Clone(scored)
 	for _, was := range board.Teams {
 		if now, owns := scored[was.Team]; !owns {
-			changes = append(changes, func(tx store.Session) error { return tx.Exec("DELETE FROM standings WHERE team = ?", was.Team) })
+			// It has no fault left, and is told if that ends a warning or a barring.
+			changes = append(changes, func(tx store.Session) error {
+				clean := client.Standing{Team: was.Team, Score: 100, State: client.TeamFine}
+				return cmp.Or(s.put(tx, patrol, roster, board.Bar, was, clean), tx.Exec("DELETE FROM standings WHERE team = ?", was.Team))
+			})
 		} else if reflect.DeepEqual(advance(rescored(was, now), board.Bar, s.Now()), was) {
 			delete(stale, was.Team)
 		}

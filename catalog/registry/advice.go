@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"millrace/catalog/access"
 	"millrace/catalog/health"
@@ -47,13 +48,17 @@ func (s *Service) Check(ctx context.Context, actor access.Actor, file client.App
 	return check, err
 }
 
+// undoFor is how long a removal can be undone by a team that is barred. After that, any old name would do for a new topology.
+const undoFor = 24 * time.Hour
+
 // advise adds to a proposal what the rules say of its topology, and returns a mistake for each gate that refuses it.
-// A way back, which is a rollback or a removal, is never refused.
+// No gate refuses a way back, which is a rollback or a removal.
 func (d *draft) advise(ctx context.Context, p *proposal, wayBack bool) (refusals []client.Mistake, _ error) {
 	if !p.changesTopology() {
 		return nil, nil
 	}
-	warning, err := d.Advisor.Admit(d.read, d.next.Owner, !d.old.exists() && !wayBack)
+	undoes := wayBack && time.Since(d.old.At) < undoFor
+	warning, err := d.Advisor.Admit(d.read, d.next.Owner, !d.old.exists() && !undoes)
 	if err != nil {
 		return nil, err
 	}
