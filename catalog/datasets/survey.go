@@ -56,6 +56,14 @@ func SurveyNamed(s store.Session, name string) (*Surveyed, error) {
 	return d.surveyed(), nil
 }
 
+// NameFor is the name that a dataset which the catalog does not know yet is to have.
+func NameFor(shape client.Shape) string {
+	if shape.Connection == "" {
+		return addressOf(shape.Location)
+	}
+	return shape.Connection + "." + shape.Table
+}
+
 // SurveyAt returns those that are known at some locations.
 func SurveyAt(s store.Session, locations []client.Location) (map[client.Location]*Surveyed, error) {
 	found := map[client.Location]*Surveyed{}

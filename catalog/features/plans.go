@@ -16,7 +16,7 @@ var plannedFeatures = []client.Feature{
 	{Name: "reads", Type: client.ListFeature, Description: "The datasets that it reads."},
 	{Name: "writes", Type: client.ListFeature, Description: "The datasets that it writes."},
 	{Name: "unbounded_state", Type: client.ListFeature, Description: "The planner's warnings of state that grows for ever."},
-	{Name: "sinks", Type: client.RecordsFeature, Description: "For each sink and index: name, dataset, type, personal (each column that gets such values, and from where) and whether the dataset is cleared for those."},
+	{Name: "sinks", Type: client.RecordsFeature, Description: "For each sink, index and report: name, dataset, type, personal (each column that gets such values, and from where) and whether the dataset is cleared for those."},
 }
 
 var planned = resources.Source{Features: plannedFeatures, Open: func(_ context.Context, reading *resources.Reading) (resources.ReadPage, error) {
@@ -63,7 +63,7 @@ func (p plan) nameOf(shape *client.Shape) string {
 	if d := p.known[shape.Location]; d != nil {
 		return d.Name
 	}
-	return shape.Connection + "." + shape.Table
+	return datasets.NameFor(*shape)
 }
 
 func (p plan) describe(r *resources.Resource) {
