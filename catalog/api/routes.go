@@ -125,8 +125,10 @@ func (a *API) healthRoutes() []route {
 			return s.Receive(c.ctx, c.actor, beat)
 		}),
 		get("/v1/status", "What `millrace status --json` prints", func(c *call) (answer status.Statuses, err error) {
-			answer.Topologies, err = s.Reports(c.ctx)
-			return answer, err
+			if answer.Topologies, err = s.Reports(c.ctx); err != nil {
+				return answer, err
+			}
+			return answer, s.WithholdCrossings(c.ctx, c.actor, answer.Topologies)
 		}),
 		list("/v1/topologies", "List topologies, the worst first", func(c *call) (client.Overview, error) {
 			return s.Overview(c.ctx, client.OverviewQuery{Text: c.param("q"), Owner: c.param("owner"), Health: c.param("health")}, c.paging)
@@ -155,7 +157,11 @@ func (a *API) alertRoutes() []route {
 	s := a.Alerts
 	return []route{
 		list("/v1/alerts", "List open alerts, or resolved ones", func(c *call) (client.Page[client.Alert], error) {
-			return s.List(c.ctx, client.AlertQuery{Topology: c.param("topology"), Resolved: c.param("resolved") == "true"}, c.paging)
+			page, err := s.List(c.ctx, client.AlertQuery{Topology: c.param("topology"), Resolved: c.param("resolved") == "true"}, c.paging)
+			if err != nil {
+				return page, err
+			}
+			return page, a.Health.WithholdAlerts(c.ctx, c.actor, page.Items)
 		}, "topology", "resolved"),
 		giving(http.MethodPost, "/v1/alerts/{id}/ack", "Acknowledge an alert", func(c *call) (client.Alert, error) {
 			return s.Acknowledge(c.ctx, c.actor, int64(c.numbers["id"]))

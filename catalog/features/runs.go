@@ -97,7 +97,7 @@ var alerted = resources.Source{
 				})
 			records := map[string][]map[string]any{}
 			for _, a := range alerts {
-				record := map[string]any{"name": a.Name, "part": a.Part, "since": a.Since, "resolved": nil, "acknowledged": a.AckedBy != "", "silenced": a.Silenced, "sent": a.Sent > 0}
+				record := map[string]any{"name": a.Name, "part": health.WithoutValues(a).Part, "since": a.Since, "resolved": nil, "acknowledged": a.AckedBy != "", "silenced": a.Silenced, "sent": a.Sent > 0}
 				if !a.ResolvedAt.IsZero() {
 					record["resolved"] = a.ResolvedAt
 				}

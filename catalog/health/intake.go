@@ -166,7 +166,11 @@ func merged(stored, told client.Flow, role string) client.Flow {
 			kept = append(kept, node)
 		}
 	}
-	told.Nodes, told.State, told.Unbounded = kept, stored.State, stored.Unbounded
+	// Who may read a report depends on where its connections lead.
+	connections := slices.Concat(told.Connections, stored.Connections)
+	slices.SortStableFunc(connections, func(a, b client.Connection) int { return cmp.Compare(a.Name, b.Name) })
+	told.Connections = slices.CompactFunc(connections, func(a, b client.Connection) bool { return a.Name == b.Name })
+	told.Nodes, told.State, told.Unbounded, told.Reports = kept, stored.State, stored.Unbounded, stored.Reports
 	return told
 }
 
