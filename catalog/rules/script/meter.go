@@ -119,7 +119,7 @@ type operand struct {
 }
 
 func (o operand) Binary(op syntax.Token, left starlark.Value, _ starlark.Side) (starlark.Value, error) {
-	method := ""
+	var method string
 	switch {
 	case op == syntax.PLUS && left.Type() == "list":
 		method = "extend"
