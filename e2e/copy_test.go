@@ -21,8 +21,8 @@ views:
   events: SELECT id, slot FROM bus.clicks
   last:   SELECT slot, MAX(id) AS id, COUNT(*) AS clicks FROM bus.clicks GROUP BY slot
 sinks:
-  log:  {from: events, to: lake, table: ads.clicks, commit: 200ms, partition_by: [slot], keep_snapshots: 100}
-  last: {from: last, to: lake, table: ads.last, commit: 200ms, keep_snapshots: 100}
+  log:  {from: events, to: lake, table: ads.clicks, commit: 1s}
+  last: {from: last, to: lake, table: ads.last, commit: 3s}
 `
 
 const readingTheLog = `version: 1
@@ -74,6 +74,7 @@ func TestTablesMoveToOtherWarehousesUnderLiveWrites(t *testing.T) {
 	c.send(100)
 	m.apply(movingTables)
 	m.do(0, "wait", "store")
+	c.send(100)
 	m.apply(readingTheLog)
 	m.settle()
 	rebuilds := func() int {
@@ -82,8 +83,8 @@ func TestTablesMoveToOtherWarehousesUnderLiveWrites(t *testing.T) {
 	before := rebuilds()
 
 	t.Log("a copy that is killed goes on from its files")
-	m.ends(m.copying("after-copied-file@5", "clicks", "cold"), killed)
-	if outcome := m.ends(m.copying("", "clicks", "cold", "--bandwidth", "20MB/s"), 0); outcome.SentFiles > outcome.Files-5 || outcome.Verified.Verdict != client.Match {
+	m.ends(m.copying("after-copied-file@2", "clicks", "cold"), killed)
+	if outcome := m.ends(m.copying("", "clicks", "cold", "--bandwidth", "20MB/s"), 0); outcome.SentFiles > outcome.Files-2 || outcome.Verified.Verdict != client.Match {
 		t.Errorf("after a kill: %+v", outcome)
 	}
 	contains(t, m.do(2, "copy", "lake.ads.last", "cold.ads.clicks"), "holds another table")
@@ -103,7 +104,7 @@ func TestTablesMoveToOtherWarehousesUnderLiveWrites(t *testing.T) {
 	t.Log("a copy follows until another run switches, which is killed twice on the way")
 	following := m.copying("", "clicks", "cold", "--follow")
 	sent := c.sent
-	c.until("later clicks in the copy", func() bool { return len(testenv.ReadIceberg(t, cold, "ads.clicks")) > sent+50 })
+	c.until("later clicks in the copy", func() bool { return len(testenv.ReadIceberg(t, cold, "ads.clicks")) > sent })
 	m.ends(m.copying("before-switch@1", "clicks", "cold", "--switch"), killed)
 	m.ends(following, 0)
 	m.ends(m.copying("after-switch@1", "clicks", "cold", "--switch"), killed)

@@ -218,7 +218,14 @@ func (c *Copier) bringOver(ctx context.Context, here, there *version) error {
 		return err
 	}
 	c.count(snapshots)
-	if snapshots, err = c.eachKept(ctx, snapshots, func(snapshot *table.Snapshot) error { return c.sendSnapshot(ctx, snapshot) }); err != nil {
+	// The current snapshot goes first, since its files last longest and the copy cannot do without it.
+	var lost losses
+	for _, some := range [][]*table.Snapshot{snapshots[:min(len(snapshots), 1)], snapshots} {
+		if err := c.sendSnapshots(ctx, some, &lost); err != nil {
+			return c.source.catalog.classify(err)
+		}
+	}
+	if snapshots, err = c.eachKept(ctx, snapshots, func(snapshot *table.Snapshot) error { return lost.of(snapshot.ManifestList) }); err != nil {
 		return err
 	}
 	killpoint.Reach("before-copy-commit")

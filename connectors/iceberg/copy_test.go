@@ -254,3 +254,25 @@ func TestStoredPropertiesOfACopyAreKept(t *testing.T) {
 		}
 	}
 }
+
+func TestCopyLeavesOutSnapshotsThatExpireUnderIt(t *testing.T) {
+	t.Parallel()
+	l, to := newLake(t), newLake(t)
+	l.SnapshotCount, l.CopyOnWrite = 3, true
+	w := l.claimed(itemLayout())
+	for _, name := range []string{"a", "b", "c"} {
+		w.apply(w.put(1, name))
+	}
+	c, err := w.tryCopier(to, nil)
+	must(t, err)
+	seen, err := c.loadSource(t.Context())
+	must(t, err)
+	for _, snapshot := range c.choose(seen, nil) {
+		must(t, c.survey(t.Context(), snapshot))
+	}
+	_, err = c.occupy(t.Context(), nil)
+	must(t, err)
+	w.apply(w.put(1, "d"))
+	must(t, c.bringOver(t.Context(), seen, nil))
+	equal(t, "rows and snapshots", fmt.Sprint([]string{"1|c"}, 2), fmt.Sprint(to.libraryRows(), len(to.table().Metadata().Snapshots())))
+}

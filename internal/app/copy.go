@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/http"
 	"time"
 
@@ -21,9 +22,8 @@ const (
 	copyAttempts = 8
 	// verifyAttempts is how many snapshots may expire under a verification.
 	verifyAttempts = 3
-	// A switch seals the source once catching up has taken less than quickRound, or after catchUpRounds.
-	quickRound    = 2 * time.Second
-	catchUpRounds = 10
+	// A switch seals the source once catching up has taken less than quickRound, or no longer gets quicker.
+	quickRound = 2 * time.Second
 	// wrapUpTime bounds what must be done although the command is ending.
 	wrapUpTime = 30 * time.Second
 )
@@ -196,14 +196,16 @@ func (c *copying) follow(ctx context.Context) error {
 // handOver moves the name once the copy has every commit. The seal makes sure that there is no other.
 func (c *copying) handOver(ctx context.Context) error {
 	c.enter(client.CopySending)
-	for range catchUpRounds {
+	for last := time.Duration(math.MaxInt64); ; {
 		began := time.Now()
 		if err := c.sync(ctx); err != nil {
 			return err
 		}
-		if time.Since(began) < quickRound {
+		took := time.Since(began)
+		if took < quickRound || took > last/4*3 {
 			break
 		}
+		last = took
 	}
 	// The catalog hears of it first, so that it can tell of a seal that a kill has left.
 	c.enter(client.CopySwitching)
