@@ -125,14 +125,14 @@ func (v visibility) reason(n *node) string {
 }
 
 func (v visibility) remedy(n *node) string {
-	switch {
-	case v.limit == notListed:
+	switch v.limit {
+	case notListed:
 		return "have an admin register a connection to its server, if there is none"
-	case v.limit == watchBegins:
+	case watchBegins:
 		return "wait until it has been watched for long enough"
-	case v.limit == logsBegin:
+	case logsBegin:
 		return "import the earlier logs, with `millrace catalog reads import`"
-	case v.limit == logsEnded:
+	case logsEnded:
 		return "import the logs since then, with `millrace catalog reads import`; they may be up to two days behind"
 	}
 	covers := cmp.Or(serverOf(n.address), "FOLDER")
