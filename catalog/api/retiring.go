@@ -59,7 +59,7 @@ func (c *call) logFiles() iter.Seq2[client.LogFile, error] {
 			// Only a whole body ends in a plain EOF.
 			part, err := parts.NextPart()
 			if err != nil {
-				if err != io.EOF { //nolint:errorlint // A wrapped one is a body that broke off.
+				if err != io.EOF { // A wrapped one is a body that broke off.
 					yield(client.LogFile{}, errors.New("the body breaks off"))
 				}
 				return
