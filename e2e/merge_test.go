@@ -63,6 +63,7 @@ reports: {placed: {from: bus.TOPIC, time: placed, where: TOPIC.quantity > 0}}
 	follows(first)
 	first.do(0, "compare", "reader@1", "reader@2")
 	first.do(0, "compare", "reader", "reader.yaml", "--in-catalog")
+	contains(t, first.do(0, "compare", oldName, "bus.orders"), "compared with itself")
 	first.do(0, "alias", "drop", oldName)
 	first.do(0, "compare", "shop.orders", "bus.orders", "--ignore", "customer_id,sku,memo")
 

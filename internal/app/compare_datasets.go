@@ -30,6 +30,8 @@ type dataset struct {
 	// known is what a catalog would call it, and notes tell how it is read.
 	known string
 	notes []string
+	// place has the server and the stored name of a table, or of each of its shards.
+	place string
 }
 
 const (
@@ -52,6 +54,9 @@ func (c *comparer) compareDatasets(ctx context.Context, made *client.Comparison)
 	}
 	if err := checkIgnored("column", c.Ignore, columnNames(a.Side, b.Side)); err != nil {
 		return err
+	}
+	if a.place != "" && a.place == b.place {
+		made.Notes = []string{"both names stand for one table, so it was compared with itself"}
 	}
 	// A table has no zone of its own.
 	a.Zone, b.Zone = cmp.Or(a.Zone, b.Zone), cmp.Or(b.Zone, a.Zone)
@@ -168,6 +173,9 @@ func (c *comparer) openTable(ctx context.Context, label, name string, query func
 	}
 	c.jobs = append(c.jobs, job)
 	table := job.Planned.Plan.Tables[0]
+	for _, part := range job.Planned.Plan.Tables {
+		d.place += fmt.Sprintln(job.logs()[part.Source], part.Schema.Database, part.Schema.Name)
+	}
 	if lake, isLake := job.sources[table.Source].(*iceberg.Source); isLake {
 		d.Side = lakeSide(label, lake)
 	} else if job.isPlain() {
