@@ -32,11 +32,16 @@ func TestACopyIsAReader(t *testing.T) {
 		ctx := t.Context()
 		c.withShop().stock("lake", written("n.a", "gone", "1"), written("n.b", "gone", "1"))
 		got(c.ChangeAlias(ctx, "lake.n.alias", client.AliasChange{Target: "lake.n.a"}))(t)
+		team := c.notifying("webhook", 0)
+		got(c.Annotate(ctx, "lake.n.a", client.Annotation{Owner: new("shop-team")}))(t)
 		id := c.retire(c.Catalog.Catalog, client.Retiring{Datasets: []string{"lake.n.a"}}).Retirements[0].ID
 		got(c.ReportCopy(ctx, client.Copy{Source: "lake.n.alias", Destination: "lake.cold.a", State: client.CopySending, StartedAt: c.Now()}))(t)
 		held := c.after(7*aDay, id)
 		equal(t, held.State, client.Held)
 		contains(t, held.Obstacles[0], "by lake.cold.a (a copy, ")
+		c.after(aDay, id)
+		check(t, c.Service.Flush(ctx))
+		equal(t, each(taken[client.Notice](t, team), func(n client.Notice) string { return n.Status }), []string{client.NoticeHeld})
 
 		got(c.ReportCopy(ctx, client.Copy{Source: "lake.n.b", Destination: "lake.cold.b", State: client.CopySwitched, StartedAt: c.Now()}))(t)
 		equal(t, c.refusal(c.Catalog.Catalog, "lake.n.b"), "")

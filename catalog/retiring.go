@@ -14,7 +14,7 @@ func addRetiring(services *api.Services, options Options) {
 	services.Datasets.Now, services.Discovery.OnListed = options.Now, services.Usage.Listed
 	services.Retiring = &retire.Service{
 		DB: options.DB, Usage: services.Usage, Registry: services.Registry, Health: services.Health, Discovery: services.Discovery,
-		Servers: options.Servers, Now: options.Now, Log: options.Log,
+		Findings: services.Findings, Servers: options.Servers, Now: options.Now, Log: options.Log,
 	}
 	services.Resources.Extend(client.KindDataset, features.Usage(services.Usage, services.Retiring.Inspect))
 }

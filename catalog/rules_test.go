@@ -151,3 +151,13 @@ func TestALiveCheckAsksTheServer(t *testing.T) {
 	stranger := got(c.As(c.Member("ads", client.Viewer)).Check(ctx, client.KindDataset, "shop.orders", true))(t)
 	contains(t, stranger.Notes[0], "as they were last discovered", "may not read")
 }
+
+func TestAPushedOwnerIsItsTeamInAnyCase(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		c.Member("ads", client.Viewer)
+		c.push(client.KindPerson, person("u1", "Ads", nil))
+		c.withDisks(disk("a", "ADS", 95, 100), disk("b", "u1", 95, 100), disk("c", "others", 95, 100)).patrol()
+		found := got(c.Findings(t.Context(), client.FindingQuery{Rule: "full-disk", Team: "ads"}, client.Paging{}))(t).Items
+		equal(t, each(found, func(f client.RuleFinding) string { return f.Resource }), []string{"b", "a"})
+	})
+}

@@ -118,6 +118,8 @@ const (
 	NoticeDigest   = "digest"
 	// NoticeStanding says that a team is warned, barred, or so no longer.
 	NoticeStanding = "standing"
+	// NoticeHeld says that a retirement of the team's cannot go on to its deletion.
+	NoticeHeld = "retirement_held"
 	// NoticeOpened and NoticeResolved are what a rule's webhook gets, each with one finding.
 	NoticeOpened   = "finding_opened"
 	NoticeResolved = "finding_resolved"

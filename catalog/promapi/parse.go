@@ -2,6 +2,7 @@ package promapi
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -147,6 +148,9 @@ func (p *parser) matcher() {
 		p.metric = value
 	case label == nameLabel:
 	case !wordPattern.MatchString(label):
+		p.failed = true
+	case operator == "=" && slices.ContainsFunc(p.filters, func(f string) bool { return strings.HasPrefix(f, label+"=") && f != label+"="+value }):
+		// A report would take either value, where PromQL wants both.
 		p.failed = true
 	case value == "":
 		// That also stands for a label that is not there.

@@ -19,7 +19,7 @@ func TestPromQLThatAReportAnswers(t *testing.T) {
 		}
 	}
 	// Each would be a wrong number if it were taken for what is near it.
-	for _, query := range []string{"", "rate(a[1m])", "avg(a)", "sum without (x) (a)", "a / b", "a offset 1h", "sum(a", "a[5m]", `a{x=1}`, `a{"x=1,y"="z"}`, "sum_over_time(a[0m])"} {
+	for _, query := range []string{"", "rate(a[1m])", "avg(a)", "sum without (x) (a)", "a / b", "a offset 1h", "sum(a", "a[5m]", `a{x=1}`, `a{x="1",x="2"}`, `a{"x=1,y"="z"}`, "sum_over_time(a[0m])"} {
 		if parsed, err := parse(query); err == nil || !strings.Contains(err.Error(), "sum by") {
 			t.Errorf("%s gives %v, %v", query, parsed, err)
 		}

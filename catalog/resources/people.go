@@ -56,6 +56,8 @@ type Roster struct {
 	now    time.Time
 	people map[string]Person
 	teams  map[string]*team
+	// registered has the names of the catalog's teams by their keys, since directories spell them in their own case.
+	registered map[string]string
 }
 
 type team struct {
@@ -67,17 +69,18 @@ func keyOf(person string) string { return strings.ToLower(norm.NFC.String(person
 
 // ReadRoster returns it.
 func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
-	r := &Roster{now: now, people: map[string]Person{}, teams: map[string]*team{}}
+	r := &Roster{now: now, people: map[string]Person{}, teams: map[string]*team{}, registered: map[string]string{}}
 	names, err := store.Values[string](read, "SELECT name FROM teams")
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		r.teams[name] = &team{}
+		r.teams[name], r.registered[keyOf(name)] = &team{}, name
 	}
 	people, err := stored(read, client.KindPerson, "1 = 1 ORDER BY name")
 	for _, pushed := range people {
 		p, _ := personOf(pushed) // It was checked when it was pushed.
+		p.Team = r.spell(p.Team)
 		if r.people[keyOf(p.Name)] = p; p.Team == "" {
 			continue
 		}
@@ -91,6 +94,14 @@ func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
 		}
 	}
 	return r, err
+}
+
+// spell returns a team's name as the catalog has it.
+func (r *Roster) spell(name string) string {
+	if registered, found := r.registered[keyOf(name)]; found && r.teams[name] == nil {
+		return registered
+	}
+	return name
 }
 
 func (r *Roster) hasLeft(p Person) bool { return !p.Departed.IsZero() && !p.Departed.After(r.now) }
@@ -111,7 +122,7 @@ func (r *Roster) TeamOf(owner string) string {
 	if p, known := r.person(owner); known {
 		return p.Team
 	}
-	return owner
+	return r.spell(owner)
 }
 
 // Leads returns those of a team who have not left.
@@ -124,10 +135,10 @@ func (r *Roster) Leads(name string) []Person {
 
 func (r *Roster) standingOf(owner string) string {
 	p, isPerson := r.person(owner)
-	switch t := r.teams[owner]; {
+	switch t := r.teams[r.spell(owner)]; {
 	case owner == "":
 		return "nobody"
-	case isPerson && r.hasLeft(p), t != nil && t.present == 0 && t.departed > 0:
+	case isPerson && r.hasLeft(p), !isPerson && t != nil && t.present == 0 && t.departed > 0:
 		return "departed"
 	case isPerson:
 		return "person"

@@ -185,7 +185,11 @@ func (t turn) decide(tx store.Session, found []inspection) error {
 	}
 	t.State = client.Held
 	t.Log.Warn("a retirement is held, and nothing of it is deleted", "retirement", t.id, "reason", t.Obstacles[0])
-	return cmp.Or(t.log(tx, itself, "hold", fmt.Sprintf("retirement %d: %s", t.id, someOf(t.Obstacles))), t.save(tx, t.Now().Add(recheckAfter)))
+	_, err = t.Findings.Send(tx, client.Notice{
+		Status: client.NoticeHeld, Team: t.Team, URL: t.Findings.Link(fmt.Sprint("/console/retirements/", t.id)),
+		Text: fmt.Sprintf("Retirement %d is held, and nothing of it is deleted: %s. Restore it, or confirm it.", t.id, someOf(t.Obstacles)),
+	})
+	return cmp.Or(err, t.log(tx, itself, "hold", fmt.Sprintf("retirement %d: %s", t.id, someOf(t.Obstacles))), t.save(tx, t.Now().Add(recheckAfter)))
 }
 
 func (t turn) purge(ctx context.Context, i int) error {

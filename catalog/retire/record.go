@@ -13,6 +13,7 @@ import (
 
 	"millrace/catalog/datasets"
 	"millrace/catalog/discover"
+	"millrace/catalog/findings"
 	"millrace/catalog/health"
 	"millrace/catalog/registry"
 	"millrace/catalog/store"
@@ -44,6 +45,7 @@ type Service struct {
 	Registry  *registry.Service
 	Health    *health.Service
 	Discovery *discover.Service
+	Findings  *findings.Service
 	Servers   Servers
 	Now       func() time.Time
 	Log       *slog.Logger
