@@ -69,7 +69,7 @@ func (*HBase) TableName() string { return "test_" + strings.ToLower(rand.Text()[
 // Pause freezes the server with its connections open.
 func (h *HBase) Pause(t testing.TB) {
 	t.Helper()
-	must(t, h.server.Signal(syscall.SIGSTOP))
+	freeze(t, h.server.Process)
 }
 
 // Resume ends a Pause.

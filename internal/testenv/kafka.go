@@ -169,7 +169,7 @@ func (k *Kafka) Start(t testing.TB) {
 // Pause freezes the broker, with its connections open, until Resume.
 func (k *Kafka) Pause(t testing.TB) {
 	t.Helper()
-	must(t, k.server.Signal(syscall.SIGSTOP))
+	freeze(t, k.server.Process)
 }
 
 // Resume undoes Pause.

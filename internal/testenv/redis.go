@@ -64,7 +64,7 @@ func (r *Redis) Start(t testing.TB) {
 // Pause freezes the server, with its connections open, until Resume.
 func (r *Redis) Pause(t testing.TB) {
 	t.Helper()
-	must(t, r.server.Signal(syscall.SIGSTOP))
+	freeze(t, r.server.Process)
 }
 
 // Resume undoes Pause.

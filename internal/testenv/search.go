@@ -171,7 +171,7 @@ func (s *Search) Do(t testing.TB, method, path, body string) []byte {
 // Pause freezes a node of the test's own, which then accepts connections and answers nothing.
 func (s *Search) Pause(t testing.TB) {
 	t.Helper()
-	must(t, s.server.Signal(syscall.SIGSTOP))
+	freeze(t, s.server.Process)
 }
 
 // Resume ends a pause.
