@@ -2,8 +2,14 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"millrace/client"
 )
 
 // command shows a command and what it prints, as if the demo's folder were the current one.
@@ -48,8 +54,23 @@ func (t *tour) rename(ctx context.Context) error {
 
 func (t *tour) patrol(ctx context.Context) error {
 	t.paragraph("9. Rules find what needs looking after. Retiring a table stops its job, and can be undone for a week.")
+	if err := t.awaitLineage(ctx); err != nil {
+		return err
+	}
 	if _, err := t.platform.Patrol(ctx); err != nil {
 		return err
 	}
 	return t.commands(ctx, []string{"findings"}, []string{"retire", forgotten, "--yes"})
+}
+
+// awaitLineage waits for the heartbeat that tells the catalog of the first topology, which runs from a file.
+func (t *tour) awaitLineage(ctx context.Context) error {
+	_, err := backoff.Retry(ctx, func() (client.Topology, error) {
+		known, err := t.platform.Topology(ctx, t.job.Topology.Name)
+		if err == nil && (known.Flow == nil || len(known.Flow.Nodes) == 0) {
+			err = errors.New("the catalog does not know what the topology writes")
+		}
+		return known, err
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)))
+	return err
 }
