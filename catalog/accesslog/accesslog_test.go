@@ -5,6 +5,8 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +17,7 @@ import (
 
 var (
 	berlin = time.FixedZone("", 3600)
-	latest = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	latest = time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
 )
 
 // readAll spells each record, and each error.
@@ -38,7 +40,7 @@ func s3Record(requester, operation, key, request, status, agent string) string {
 const get = `"GET /ads/x HTTP/1.1"`
 
 var s3Log = s3Record("arn:aws:sts::1:assumed-role/trino/i-07", "REST.GET.OBJECT", "ads/t/data/day%253D1/a%2520b.parquet", get, "206", "Trino") +
-	s3Record("-", "REST.COPY.OBJECT_GET", "ads/t/b", "-", "200", "-") +
+	s3Record(" -", "REST.COPY.OBJECT_GET", "ads/t/b", "-", "200", "-") +
 	s3Record("w", "REST.GET.OBJECT", "ads/t/c", get, "200", "aws-sdk-go-v2/1.45 app/millrace-upkeep") +
 	s3Record("w", "REST.PUT.OBJECT", "ads/t/d", `"PUT /ads/t/d HTTP/1.1"`, "200", "x") +
 	s3Record("w", "REST.GET.BUCKET", "-", get, "200", "x") +
@@ -62,6 +64,17 @@ func TestServersLogs(t *testing.T) {
 		if diff := cmp.Diff(want, readAll(text)); diff != "" {
 			t.Error(diff)
 		}
+	}
+}
+
+func TestALogThatANameNodeWrote(t *testing.T) {
+	text, err := os.ReadFile("testdata/hdfs-3.4.2.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{"2027-01-01 04:00:46 /warehouse/ads/inventory/data/1.parquet finance true", "2027-01-01 04:00:46 /warehouse/ads/inventory/data/day 2.parquet finance true"}
+	if diff := cmp.Diff(want, slices.DeleteFunc(readAll(string(text)), func(line string) bool { return strings.HasSuffix(line, " false") })); diff != "" {
+		t.Error(diff)
 	}
 }
 

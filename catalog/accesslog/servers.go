@@ -13,7 +13,7 @@ import (
 
 // s3Line has the fields up to the key: the bucket's owner, the bucket, the time, the address, the requester,
 // the request's id and the operation. Later ones quote what a client sent, without escaping it.
-var s3Line = regexp.MustCompile(`^\S+ (\S+) \[(\d\d/\w{3}/\d{4}:[^\]]+)\] (\S+) (\S+) \S+ (\S+) (\S+) `)
+var s3Line = regexp.MustCompile(`^\S+ +(\S+) +\[(\d\d/\w{3}/\d{4}:[^\]]+)\] +(\S+) +(\S+) +\S+ +(\S+) +(\S+) +`)
 
 // s3Status follows the request line, or the dash that stands for none.
 var s3Status = regexp.MustCompile(`^(?:-|".*?") (\d{3}|-) `)
