@@ -3,8 +3,10 @@ package iceberg
 import (
 	"context"
 	"os"
+	"path"
 	"path/filepath"
 
+	"millrace/client"
 	"millrace/connectors"
 )
 
@@ -32,7 +34,7 @@ func (s *Sink) Erase(ctx context.Context) error {
 	}
 	strays, err := sweeper.listOvertaken(ctx, current.metadata)
 	if err == nil {
-		err = s.catalog.drop(ctx, current.location)
+		err = s.dropAlone(ctx, current, files)
 	}
 	if err != nil || !current.metadata.Properties().GetBool("gc.enabled", true) {
 		return s.classify(err)
@@ -44,6 +46,21 @@ func (s *Sink) Erase(ctx context.Context) error {
 		removeIfEmpty(folder)
 	}
 	return nil
+}
+
+// dropAlone drops the table, given the files that it uses.
+func (s *Sink) dropAlone(ctx context.Context, v *version, files []string) (err error) {
+	var sorted purge
+	if folder, isPlain := plainLocation(v.metadata.Location()); isPlain && s.catalog.mayDeleteFolders() {
+		used := make(map[string]bool, len(files))
+		for _, location := range files {
+			used[path.Base(location)] = true
+		}
+		if sorted, err = s.catalog.storage.sortOut(ctx, client.Storage{ID: v.metadata.TableUUID().String(), Path: folder}, used); err != nil {
+			return err
+		}
+	}
+	return s.catalog.dropSparing(ctx, v.location, sorted.Left)
 }
 
 // removeIfEmpty removes a folder that holds no file, at any depth.

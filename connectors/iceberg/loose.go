@@ -193,7 +193,7 @@ func (w *Steward) purgeLoose(ctx context.Context, folder string, seen client.Sto
 		return purged, err
 	}
 	err := w.use(TableName{}, func(opened *catalog) error {
-		doomed, err := opened.storage.sortOut(ctx, seen)
+		doomed, err := opened.storage.sortOut(ctx, seen, nil)
 		if purged = doomed.Purged; err != nil {
 			return err
 		}

@@ -29,13 +29,10 @@ func (w *Steward) Purge(ctx context.Context, name string, seen client.Storage) (
 			err = w.connection.Steward().checkUnowned(ctx, seen.Path)
 		}
 		if err == nil {
-			doomed, err = opened.storage.sortOut(ctx, seen)
-		}
-		if kind, _ := w.connection.kind(); err == nil && now != nil && kind == restCatalog && doomed.Left != "" {
-			return setupError("move that away, or drop the table yourself", "a REST catalog may delete a table's whole folder, and this one's also has %s", doomed.Left)
+			doomed, err = opened.storage.sortOut(ctx, seen, nil)
 		}
 		if err == nil && now != nil {
-			err = opened.drop(ctx, location)
+			err = opened.dropSparing(ctx, location, doomed.Left)
 		}
 		if err != nil {
 			return err
@@ -45,6 +42,20 @@ func (w *Steward) Purge(ctx context.Context, name string, seen client.Storage) (
 	return doomed.Purged, err
 }
 
+// mayDeleteFolders reports whether a drop can take more than the table with it.
+func (c *catalog) mayDeleteFolders() bool {
+	remote, isService := c.registry.(*service)
+	return isService && remote.isREST()
+}
+
+// dropSparing drops the table unless that endangers the other files in its folder, which others names.
+func (c *catalog) dropSparing(ctx context.Context, location, others string) error {
+	if others != "" && c.mayDeleteFolders() {
+		return setupError("move that away, or drop the table yourself", "a REST catalog may delete a table's whole folder, and this one's also has %s", others)
+	}
+	return c.drop(ctx, location)
+}
+
 // purge is the files that are to go from a folder, in order.
 type purge struct {
 	connectors.Purged
@@ -52,8 +63,9 @@ type purge struct {
 	files  []string
 }
 
-// sortOut finds a table's own files in its folder, and puts its metadata last.
-func (s *storage) sortOut(ctx context.Context, seen client.Storage) (purge, error) {
+// sortOut finds a table's own files in its folder, and puts its metadata last. Those are the ones that millrace
+// named for it, and any whose base name is in alsoOwn.
+func (s *storage) sortOut(ctx context.Context, seen client.Storage, alsoOwn map[string]bool) (purge, error) {
 	p, left := purge{folder: seen.Path}, 0
 	source, err := s.sourceOf(ctx, seen)
 	if err != nil {
@@ -61,7 +73,8 @@ func (s *storage) sortOut(ctx context.Context, seen client.Storage) (purge, erro
 	}
 	var versions []string
 	for file, err := range s.walk(ctx, seen.Path, true) {
-		isOwn, isVersion := isStamped(path.Base(file.location), seen.ID, source), isMetadata(file.location, seen.Path)
+		name := path.Base(file.location)
+		isOwn, isVersion := alsoOwn[name] || isStamped(name, seen.ID, source), isMetadata(file.location, seen.Path)
 		if err == nil && isVersion && !isOwn {
 			// A catalog service names these itself.
 			var metadata table.Metadata

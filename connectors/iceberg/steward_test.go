@@ -136,6 +136,9 @@ func TestAPurgeLeavesNoFileOfTheTable(t *testing.T) {
 			if _, err := l.Steward().Purge(t.Context(), l.Table, *seen); err == nil || !strings.Contains(err.Error(), theirs) || count() != before+1 {
 				t.Fatalf("beside another's file: %v", err)
 			}
+			if err := w.Erase(t.Context()); err == nil || !strings.Contains(err.Error(), theirs) || count() != before+1 {
+				t.Fatalf("a removal beside another's file: %v", err)
+			}
 			must(t, w.catalog.storage.remove(t.Context(), theirs))
 		}
 		purged, err := l.Steward().Purge(t.Context(), l.Table, *seen)
