@@ -5,6 +5,7 @@ package catalog_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -125,8 +126,11 @@ func TestAFindingIsReportedAndDisputed(t *testing.T) {
 
 		c.push("disk", disk("a", "ops", 5, 100))
 		sent := c.told(tracker)
-		equal(t, each(sent[client.NoticeResolved], func(n client.Notice) string { return n.Text }), []string{"Resolved, since the rule passes: full-disk on disk a"})
+		equal(t, slices.Sorted(slices.Values(each(sent[client.NoticeResolved], func(n client.Notice) string { return n.Text }))),
+			[]string{"Resolved, since an admin has waived it: full-disk on disk c", "Resolved, since the rule passes: full-disk on disk a"})
 		equal(t, len(sent), 1)
+		got(c.SettleDispute(ctx, 3, client.Ruling{Note: "On second thoughts."}))(t)
+		equal(t, each(c.told(tracker)[client.NoticeOpened], func(n client.Notice) string { return n.Findings[0].Resource }), []string{"c"})
 		c.Skip(91 * day)
 		check(t, c.Service.Findings.Prune(ctx))
 		refused(t, errOf(c.Finding(ctx, 1)), http.StatusNotFound)

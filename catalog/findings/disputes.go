@@ -72,6 +72,11 @@ func (s *Service) Settle(ctx context.Context, actor access.Actor, id int64, ruli
 			state, action = client.FindingWaived, "waive"
 		}
 		ruling.By, ruling.At, f.Dispute.Ruling = actor.Name, s.Now().UTC(), &ruling
-		return cmp.Or(tx.Exec("UPDATE findings SET state = ?, dispute = ? WHERE id = ?", state, store.JSON(f.Dispute), id), audit(tx, actor, action, f, ruling.Note))
+		err := tx.Exec("UPDATE findings SET state = ?, dispute = ? WHERE id = ?", state, store.JSON(f.Dispute), id)
+		if err == nil && !ruling.Waive {
+			// A webhook that was told of a waiver is to hear of the finding again.
+			err = tx.Exec("UPDATE findings SET reported = ? WHERE id = ? AND reported = ?", reportedNothing, id, reportedEnd)
+		}
+		return cmp.Or(err, audit(tx, actor, action, f, ruling.Note))
 	})
 }

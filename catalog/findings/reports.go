@@ -33,14 +33,14 @@ const (
 	keptSecrets = 20
 )
 
-// Report queues, for a rule's webhook, each finding that it has not been sent, and the end of each that it has.
+// Report queues, for a rule's webhook, each finding that it has not been sent, and the end or the waiver of each that it has.
 func (s *Service) Report(ctx context.Context, rule string, write Writer) error {
 	type owed struct {
 		id       int64
 		reported int
 	}
-	all, err := store.List(s.DB.Read(ctx), "SELECT id, reported FROM findings WHERE rule = ? AND (reported = ? AND "+Counted+" OR reported = ? AND resolved_at > 0) ORDER BY id",
-		store.Args{rule, reportedNothing, reportedStart}, func(o *owed) []any { return []any{&o.id, &o.reported} })
+	all, err := store.List(s.DB.Read(ctx), "SELECT id, reported FROM findings WHERE rule = ? AND (reported = ? AND "+Counted+" OR reported = ? AND (resolved_at > 0 OR state = ?)) ORDER BY id",
+		store.Args{rule, reportedNothing, reportedStart, client.FindingWaived}, func(o *owed) []any { return []any{&o.id, &o.reported} })
 	var changes []func(store.Session) error
 	for _, o := range all {
 		notice, reported := client.Notice{Status: client.NoticeOpened}, reportedStart
@@ -72,7 +72,7 @@ func (s *Service) writeReport(tx store.Session, l *letter) error {
 	n := &l.notice
 	n.Team, n.Count, n.Findings, n.URL = f.Team, 1, []client.RuleFinding{f}, s.Link(fmt.Sprint("/console/findings/", f.ID))
 	if n.Status == client.NoticeResolved {
-		n.Text = fmt.Sprintf("Resolved, since %s: %s on %s %s", f.Resolution, f.Rule, f.Kind, f.Resource)
+		n.Text = fmt.Sprintf("Resolved, since %s: %s on %s %s", cmp.Or(f.Resolution, "an admin has waived it"), f.Rule, f.Kind, f.Resource)
 		return nil
 	}
 	if l.place.URL == "" {
