@@ -200,6 +200,19 @@ func TestAFilesDatasetsFollowItToAnotherServer(t *testing.T) {
 	})
 }
 
+func TestWhatATopologyWritesChangesHandsWithIt(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		ownerUnder := func(owner string) string {
+			got(c.Apply(t.Context(), client.Application{Text: strings.Replace(sales, "owner: shop-team", "owner: "+owner, 1)}))(t)
+			return got(c.Dataset(t.Context(), "cache.served"))(t).Owner
+		}
+		c.withShop()
+		equal(t, []string{ownerUnder("shop-team"), ownerUnder("ads")}, []string{"shop-team", "ads"})
+		got(c.Annotate(t.Context(), "cache.served", client.Annotation{Owner: new("web")}))(t)
+		equal(t, ownerUnder("search"), "web")
+	})
+}
+
 func TestRunningTopologiesRegisterWhatTheyTouch(t *testing.T) {
 	onBoth(t, func(t *testing.T, c rig) {
 		ctx := t.Context()

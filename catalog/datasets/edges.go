@@ -87,6 +87,7 @@ func (w *wiring) replace(tx store.Session, job client.Job, owner string) error {
 }
 
 // Declare registers all that a topology reads and writes, and its lineage. An empty flow takes that away.
+// What it writes changes hands with it, unless that has been given to someone else.
 func Declare(tx store.Session, topology, owner string, flow client.Flow) error {
 	usable := map[string]bool{}
 	for _, connection := range flow.Connections {
@@ -94,6 +95,10 @@ func Declare(tx store.Session, topology, owner string, flow client.Flow) error {
 		if usable[connection.Name], err = declare(tx, connection, topology); err != nil {
 			return err
 		}
+	}
+	var formerOwner string
+	if _, err := tx.Scan("SELECT owner FROM edges WHERE namespace = '' AND job = ? LIMIT 1", store.Args{topology}, &formerOwner); err != nil {
+		return err
 	}
 	var w wiring
 	ids := map[string]int64{}
@@ -106,7 +111,7 @@ func Declare(tx store.Session, topology, owner string, flow client.Flow) error {
 			seen.Connection = ""
 		}
 		if node.Kind != client.TableNode {
-			seen.owner, seen.trust = owner, asWritten
+			seen.owner, seen.formerOwner, seen.trust = owner, formerOwner, asWritten
 		}
 		d, err := sight(tx, seen)
 		if err != nil {

@@ -21,8 +21,8 @@ type sighting struct {
 	listed bool
 	// topology, unless empty, is the one that it comes from, which may take a name that only it has used.
 	topology string
-	// owner is for a dataset that has none.
-	owner string
+	// owner is for a dataset that has none, or that is still formerOwner's.
+	owner, formerOwner string
 }
 
 // sight stores what is new in a sighting. Its Connection is empty if that name is not its to use.
@@ -38,7 +38,9 @@ func sight(tx store.Session, seen sighting) (*dataset, error) {
 	if err := d.adopt(tx, seen); err != nil {
 		return nil, err
 	}
-	d.gone, d.Owner = false, cmp.Or(d.Owner, seen.owner)
+	if d.gone = false; d.Owner == "" || d.Owner == seen.formerOwner {
+		d.Owner = cmp.Or(seen.owner, d.Owner)
+	}
 	if seen.listed {
 		d.Listed, d.Shape.Rows, d.Shape.Bytes = true, seen.Rows, seen.Bytes
 	}

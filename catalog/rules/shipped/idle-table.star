@@ -19,10 +19,10 @@ def check(r):
         return unknown("its server does not tell its age, and the catalog has not been watching it for %d days" % days if r.created_at else r.unseen)
     if days_since(r.created_at) <= max(days, r.retention_days):
         return None
-    if days_since(r.seen_since) < days:
+    if days_since(r.seen_since) <= days:
         return unknown(r.unseen)
     for others in r.neighbours:
-        if days_since(others["seen_since"]) < days:
+        if days_since(others["seen_since"]) <= days:
             return unknown("it shares its %s with %s" % (others["shares"], others["unseen"]))
     evidence = [
         "it has been there since %s at the latest, and keeps its rows %s" % (date(r.created_at), "for up to %d days" % int(r.retention_days + 0.999) if r.retention_days else "for ever"),
@@ -48,3 +48,4 @@ test("read, though other readers could go unseen", dict(old, read_at = days_ago(
 test("with logs of only a month", dict(old, seen_since = days_ago(30), unseen = "the logs"), "unknown", says = "the logs")
 test("beside one whose readers are not seen", dict(old, neighbours = [dict(quiet, seen_since = days_ago(0), unseen = "cache.slot")]), "unknown", says = "its job with cache.slot")
 test("of unknown age", {"created_at": days_ago(3), "watched_since": days_ago(3)}, "unknown", says = "not been watching")
+test("never seen, however few the days", dict(old, seen_since = days_ago(0), unseen = "no log"), "unknown", params = {"days": 0})

@@ -13,7 +13,7 @@ def check(r):
     evidence = []
     if r.kind == "dataset":
         evidence = ["%s writes it" % job for job in r.written_by[:10]] + ["%s reads it" % job for job in r.read_by[:10]]
-        if not evidence and not unused_too and r.owner_is != "departed":
+        if not evidence and not unused_too and r.owner_is != "departed" or r.retired:
             return None
     if r.owner_is == "stranger":
         return unknown("its owner is neither a team nor a person that the catalog knows")
@@ -27,6 +27,7 @@ test("a topology without one", {"kind": "topology", "owner_is": "nobody"}, "find
 test("a table that a job reads", {"owner_is": "nobody", "read_by": ["sales"]}, "finding", says = "sales reads it")
 test("a person who has left", {"owner": "u17", "team": "ads", "owner_is": "departed"}, "finding", says = "u17, has left")
 test("a team that is empty now", {"kind": "topology", "owner": "ads", "team": "ads", "owner_is": "departed"}, "finding", says = "All the people")
+test("a table of theirs that is retired", {"owner": "u17", "owner_is": "departed", "retired": True}, "pass")
 test("a team", {"kind": "topology", "owner": "ads", "owner_is": "team"}, "pass")
 test("a fleet's capture", {"kind": "topology", "capture": True, "owner_is": "nobody"}, "pass")
 test("a person who is still here", {"owner": "u17", "owner_is": "person", "read_by": ["sales"]}, "pass")
