@@ -4,7 +4,6 @@ package aliases
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"millrace/catalog/registry"
 	"millrace/catalog/store"
 	"millrace/client"
+	"millrace/internal/prose"
 	"millrace/internal/web"
 	"millrace/topology"
 )
@@ -70,7 +70,7 @@ func (s *Service) Change(ctx context.Context, actor access.Actor, name string, c
 
 // awaitListing lists a connection out of turn if it may have a table that is newer than its last listing.
 func (s *Service) awaitListing(ctx context.Context, actor access.Actor, name string) error {
-	read, connection := s.DB.Read(ctx), connectionOf(name)
+	read, connection := s.DB.Read(ctx), datasets.ConnectionOf(name)
 	if d, err := datasets.Describe(read, name); name == "" || err == nil && !d.Gone {
 		return nil
 	}
@@ -79,11 +79,6 @@ func (s *Service) awaitListing(ctx context.Context, actor access.Actor, name str
 	}
 	_, err := s.Discovery.Now(ctx, actor, connection)
 	return err
-}
-
-func connectionOf(name string) string {
-	connection, _, _ := strings.Cut(name, ".")
-	return connection
 }
 
 func targetOf(d client.Dataset) string { return d.Connection + "." + d.Table }
@@ -105,7 +100,7 @@ func (e edit) dataset(name string) (client.Dataset, error) {
 
 // reach refuses to let a name in one connection stand for a dataset in another, unless the actor may write to both.
 func (e edit) reach(name string, d client.Dataset) error {
-	connection := connectionOf(name)
+	connection := datasets.ConnectionOf(name)
 	if d.Gone {
 		return web.Problemf(http.StatusConflict, "the server of %s no longer has it", d.Name)
 	}
@@ -234,13 +229,9 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, name string) e
 }
 
 func listOf(users []client.NameUser) string {
-	const shown = 10
 	var names []string
-	for _, user := range users[:min(len(users), shown)] {
+	for _, user := range users {
 		names = append(names, user.Name+" ("+cmp.Or(user.Owner, "no team")+")")
 	}
-	if len(users) > shown {
-		names = append(names, fmt.Sprint(len(users)-shown, " more"))
-	}
-	return strings.Join(names, ", ")
+	return prose.Some(names, 10, ", ")
 }

@@ -100,7 +100,7 @@ func (r *relay) ask(ctx context.Context, q question, tasks int, answer any) erro
 			return err
 		}
 		stays := refusal != nil && holder.Process == refuser.Process
-		switch declined := stays && statusOf(refusal) == http.StatusServiceUnavailable; {
+		switch declined := stays && web.StatusOf(refusal) == http.StatusServiceUnavailable; {
 		case declined && holder.Failed, declined && holder.ReportedAt.Sub(refusedAt) > stayProof:
 			return r.blame(refuser, refusal)
 		case holder.Address == "", declined:
@@ -131,13 +131,6 @@ func (r *relay) ask(ctx context.Context, q question, tasks int, answer any) erro
 			return context.Cause(ctx)
 		}
 	}
-}
-
-func statusOf(err error) int {
-	if problem, ok := errors.AsType[*web.Problem](err); ok {
-		return problem.Status
-	}
-	return 0
 }
 
 func mayHaveMoved(q question, err error) bool {
@@ -193,7 +186,7 @@ func (r *relay) watch(ctx context.Context, holder health.Holder, tasks int) erro
 			return nil
 		}
 		switch now, err := r.holderOf(holder.Task, tasks); {
-		case statusOf(err) != 0:
+		case web.StatusOf(err) != 0:
 			return err
 		case err != nil:
 			// The catalog's own outage is no reason to stop a worker.

@@ -102,7 +102,7 @@ func (r *relay) askAll() (any, error) {
 	}
 	answers, err := inOrder(r, func(ctx context.Context, task string, tasks int, answer *fields) error {
 		err := r.ask(ctx, question{task: task, method: r.call.Method, path: r.call.URL.EscapedPath(), query: r.call.URL.Query()}, tasks, answer)
-		if code := statusOf(err); task == "" && (code == http.StatusNotFound || code == http.StatusBadRequest) {
+		if code := web.StatusOf(err); task == "" && (code == http.StatusNotFound || code == http.StatusBadRequest) {
 			// The request is not for an index.
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 const (
@@ -74,7 +75,7 @@ func (v *visit) build() error {
 func (v *visit) apply(r *recipe, text string) error {
 	plan, err := v.catalog.Apply(v.ctx, client.Application{Text: text, Consent: v.consent()})
 	title := "Review the plan"
-	if statusOf(err) == http.StatusConflict {
+	if web.StatusOf(err) == http.StatusConflict {
 		title = "The plan has changed meanwhile. Review it again"
 		plan, err = v.catalog.Apply(v.ctx, client.Application{Text: text, Consent: client.Consent{DryRun: true}})
 	}

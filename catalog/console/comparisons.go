@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 const trialsShown = 5
@@ -77,7 +78,7 @@ func (v *visit) compare() error {
 		request.B, request.Text = "a draft", v.text("text")
 	}
 	made, err := v.catalog.Compare(v.ctx, request)
-	if status := statusOf(err); err != nil && status != http.StatusUnauthorized {
+	if status := cmp.Or(web.StatusOf(err), http.StatusInternalServerError); err != nil && status != http.StatusUnauthorized {
 		return v.showComparisonForm(status, err)
 	} else if err != nil {
 		return err

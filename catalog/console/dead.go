@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 func (v *visit) deadList() error {
@@ -13,7 +14,7 @@ func (v *visit) deadList() error {
 		return err
 	}
 	list, err := v.catalog.Dead(v.ctx, topology.Name, v.field("cursor"))
-	if statusOf(err) == http.StatusForbidden {
+	if web.StatusOf(err) == http.StatusForbidden {
 		return err
 	}
 	data["List"], data["Failure"], data["Pager"] = list, said(err), v.pager(list.Next)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 func (v *visit) findings() error {
@@ -58,7 +59,7 @@ func (v *visit) dispute() error {
 	ids, err := v.tickedFindings()
 	for i := 0; i < len(ids) && err == nil; i++ {
 		if _, err = v.catalog.Dispute(v.ctx, ids[i], v.field("reason")); err != nil && i > 0 {
-			err = refusal(statusOf(err), "%d of the %d were disputed, and then: %v", i, len(ids), err)
+			err = refusal(cmp.Or(web.StatusOf(err), http.StatusInternalServerError), "%d of the %d were disputed, and then: %v", i, len(ids), err)
 		}
 	}
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 // maxFormRows is as many measures, or alerts, as a report may have.
@@ -116,7 +117,7 @@ func (v *visit) checkReport(r *reportRecipe, text string) (c verdict) {
 func (v *visit) applyReport(r *reportRecipe, text string, latest client.Plan) error {
 	plan, err := v.catalog.Apply(v.ctx, client.Application{Text: text, Consent: v.consent()})
 	switch {
-	case statusOf(err) == http.StatusConflict:
+	case web.StatusOf(err) == http.StatusConflict:
 		return v.review("The plan has changed meanwhile. Review it again", "Apply", "", latest)
 	case err != nil:
 		return err

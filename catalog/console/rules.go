@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 // governanceRoutes are those of the section Findings.
@@ -113,7 +114,7 @@ func (v *visit) storeRule() error {
 	if name != "" && text != "" {
 		err = v.changeRule(name, client.RuleChange{Text: text, Note: v.field("note")})
 	}
-	if err == nil || statusOf(err) != http.StatusBadRequest {
+	if err == nil || web.StatusOf(err) != http.StatusBadRequest {
 		return err
 	}
 	return v.render(http.StatusBadRequest, "rule-editor", "Write a rule", facts{"Name": name, "Text": text, "Mistakes": strings.Split(err.Error(), "\n")})

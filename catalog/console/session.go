@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"millrace/internal/web"
 )
 
 const (
@@ -82,7 +84,7 @@ func (v *visit) signIn() error {
 
 func (v *visit) signOut() error {
 	if v.cookie(sessionCookie) != "" {
-		if err := v.catalog.CloseSession(v.ctx); err != nil && statusOf(err) != http.StatusUnauthorized {
+		if err := v.catalog.CloseSession(v.ctx); err != nil && web.StatusOf(err) != http.StatusUnauthorized {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 // visit is one request of a browser's, with the catalog as its user may see it.
@@ -148,13 +150,6 @@ func refusal(status int, format string, args ...any) error {
 	return &client.Problem{Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
-func statusOf(err error) int {
-	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		return problem.Status
-	}
-	return http.StatusInternalServerError
-}
-
 // said is an error's text, for a part of a page that may fail while the rest is shown.
 func said(err error) string {
 	if err == nil {
@@ -171,7 +166,7 @@ var headlines = map[int]string{
 }
 
 func (v *visit) fail(err error) {
-	status := statusOf(err)
+	status := cmp.Or(web.StatusOf(err), http.StatusInternalServerError)
 	if status == http.StatusUnauthorized {
 		err = v.askForToken()
 	} else {

@@ -39,6 +39,12 @@ func Successor(s store.Session, old client.Alias) (string, error) {
 	return old.Target, err
 }
 
+// ConnectionOf returns the connection that a dataset's name starts with.
+func ConnectionOf(name string) string {
+	connection, _, _ := strings.Cut(name, ".")
+	return connection
+}
+
 // LeftBehind ends the name of a table whose own has moved to another.
 const LeftBehind = "~old"
 

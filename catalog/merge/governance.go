@@ -74,7 +74,7 @@ func (s *Service) clearances() kind {
 		return store.ByName(read, paging, "SELECT dataset, reason, author, at FROM clearances WHERE dataset > ? ORDER BY dataset", nil,
 			func(c *client.Clearance) []any { return []any{&c.Dataset, &c.Reason, &c.By, store.Time(&c.At)} }, name)
 	}), func(read store.Session, c client.Clearance) (v verdict, err error) {
-		v.needs = []string{connectionOf(c.Dataset), kindDataset + " " + c.Dataset}
+		v.needs = []string{needsConnectionOf(c.Dataset), kindDataset + " " + c.Dataset}
 		v.has, err = read.Scan("SELECT 1 FROM clearances WHERE dataset = ?", store.Args{c.Dataset}, new(int))
 		return v, err
 	}, func(tx store.Session, c client.Clearance) error {

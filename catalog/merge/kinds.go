@@ -37,9 +37,8 @@ func reading[T any](db *store.DB, list func(store.Session, client.Paging) (clien
 	}
 }
 
-func connectionOf(name string) string {
-	connection, _, _ := strings.Cut(name, ".")
-	return client.KindConnection + " " + connection
+func needsConnectionOf(name string) string {
+	return client.KindConnection + " " + datasets.ConnectionOf(name)
 }
 
 // teams takes two of one name for the same people only if their settings agree.
@@ -125,7 +124,7 @@ func (s *Service) aliases() kind {
 }
 
 func (s *Service) judgeAlias(read store.Session, theirs client.Alias) (v verdict, _ error) {
-	v.needs = []string{connectionOf(theirs.Name), connectionOf(theirs.Target), kindDataset + " " + theirs.Target, kindDataset + " " + theirs.Name + datasets.LeftBehind}
+	v.needs = []string{needsConnectionOf(theirs.Name), needsConnectionOf(theirs.Target), kindDataset + " " + theirs.Target, kindDataset + " " + theirs.Name + datasets.LeftBehind}
 	ours, err := datasets.AliasOf(read, theirs.Name)
 	target, failure := datasets.AliasOf(read, theirs.Target)
 	if err = cmp.Or(err, failure); err != nil {

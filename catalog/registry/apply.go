@@ -9,6 +9,7 @@ import (
 
 	"millrace/catalog/access"
 	"millrace/client"
+	"millrace/internal/prose"
 	"millrace/internal/web"
 	"millrace/topology"
 )
@@ -93,7 +94,7 @@ func (s *Service) Remove(ctx context.Context, actor access.Actor, kind, name str
 	case client.KindConnection:
 		users, failure := usersOf(read, name)
 		if err = cmp.Or(actor.Needs(client.Admin, "remove a connection"), failure); err == nil && len(users) > 0 {
-			err = web.Problemf(http.StatusConflict, "%s is used by %s; change or remove those first", name, someOf(users))
+			err = web.Problemf(http.StatusConflict, "%s is used by %s; change or remove those first", name, prose.Some(users, namesShown, ", "))
 		}
 		p.changes[0].effects = []string{"drops its grants, and marks its datasets as gone"}
 	case client.KindTopology:

@@ -21,6 +21,7 @@ import (
 	"millrace/catalog/datasets"
 	"millrace/catalog/store"
 	"millrace/client"
+	"millrace/internal/prose"
 	"millrace/internal/web"
 	"millrace/topology"
 )
@@ -221,7 +222,7 @@ func (d *draft) propose(ctx context.Context) (p proposal, err error) {
 			return p, err
 		}
 		if len(users) > 0 {
-			c.effects = []string{"restarts " + someOf(users)}
+			c.effects = []string{"restarts " + prose.Some(users, namesShown, ", ")}
 		}
 		p.changes = append(p.changes, c)
 	}
@@ -242,13 +243,8 @@ func (d *draft) propose(ctx context.Context) (p proposal, err error) {
 	return p, err
 }
 
-func someOf(names []string) string {
-	const shown = 10
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+// namesShown is how many of a list a plan spells out.
+const namesShown = 10
 
 // policyChanges brings a topology's policies, each of which has versions of its own, in line with its text.
 func policyChanges(s store.Session, t version, entries map[string]string) (changes []change, _ error) {
@@ -289,7 +285,7 @@ func (d *draft) effects(planned Planned) (effects []string) {
 				for _, column := range topics[table].Columns {
 					columns = append(columns, column[0]+" "+column[1])
 				}
-				effects = append(effects, fmt.Sprintf("reads %s.%s as %s, with the columns %s", connection, table, topics[table].Format, someOf(columns)))
+				effects = append(effects, fmt.Sprintf("reads %s.%s as %s, with the columns %s", connection, table, topics[table].Format, prose.Some(columns, namesShown, ", ")))
 			}
 		}
 	}
@@ -314,10 +310,10 @@ func (d *draft) effects(planned Planned) (effects []string) {
 		}
 	}
 	if loaded != nil {
-		effects = append(effects, "loads "+someOf(loaded))
+		effects = append(effects, "loads "+prose.Some(loaded, namesShown, ", "))
 	}
 	if left != nil {
-		effects = append(effects, "stops writing "+someOf(left)+", whose data stays")
+		effects = append(effects, "stops writing "+prose.Some(left, namesShown, ", ")+", whose data stays")
 	}
 	return effects
 }

@@ -14,6 +14,7 @@ import (
 	"millrace/catalog/store"
 	"millrace/catalog/usage"
 	"millrace/client"
+	"millrace/internal/prose"
 	"millrace/internal/web"
 	"millrace/topology"
 )
@@ -184,10 +185,5 @@ func readsOf(survey *usage.Survey, f *usage.Facts, at time.Time) []client.LastRe
 func readerKey(read client.LastRead) string { return read.By + " " + read.Reader }
 func writerKey(job client.Job) string       { return "writer " + usage.JobName(job) }
 
-func someOf(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s; and %d more", strings.Join(names[:shown], "; "), len(names)-shown)
-	}
-	return strings.Join(names, "; ")
-}
+// someOf lists phrases that may have commas of their own.
+func someOf(phrases []string) string { return prose.Some(phrases, 5, "; ") }

@@ -38,7 +38,7 @@ func (s *Service) Watch(ctx context.Context) error {
 	group.SetLimit(watchers)
 	for _, p := range pending {
 		group.Go(func() error {
-			if err := s.look(ctx, &p); statusOf(err) != http.StatusConflict {
+			if err := s.look(ctx, &p); web.StatusOf(err) != http.StatusConflict {
 				return err
 			}
 			return nil
@@ -47,17 +47,10 @@ func (s *Service) Watch(ctx context.Context) error {
 	return errors.Join(err, group.Wait())
 }
 
-func statusOf(err error) int {
-	if problem, ok := errors.AsType[*web.Problem](err); ok {
-		return problem.Status
-	}
-	return 0
-}
-
 func (s *Service) look(ctx context.Context, p *probation) error {
 	read, now := s.DB.Read(ctx), s.Now().UTC()
 	current, err := registry.Current(read, client.KindTopology, p.Topology)
-	if err != nil && statusOf(err) != http.StatusNotFound {
+	if err != nil && web.StatusOf(err) != http.StatusNotFound {
 		return err
 	}
 	replaced := err != nil || current.Version != p.Version
@@ -102,7 +95,7 @@ func (s *Service) fallBack(ctx context.Context, p *probation) error {
 	}).RollBack(ctx, warden, client.KindTopology, p.Topology, client.Rollback{Version: p.Version - 1, Consent: client.Consent{Note: note}})
 	why := "it is no different"
 	switch {
-	case plan.Applied, err != nil && (statusOf(err) == 0 || errors.Is(err, errOutrun)):
+	case plan.Applied, err != nil && (web.StatusOf(err) == 0 || errors.Is(err, errOutrun)):
 		return err
 	case err != nil:
 		why = err.Error()

@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"millrace/client"
 	"millrace/internal/app"
 	"millrace/internal/web"
 	"millrace/workers/dead"
@@ -72,13 +71,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 
 // isRefusal reports whether a server has found fault with what it was asked.
 func isRefusal(err error) bool {
-	status := http.StatusInternalServerError
-	if problem, ok := errors.AsType[*web.Problem](err); ok {
-		status = problem.Status
-	} else if problem, ok := errors.AsType[*client.Problem](err); ok {
-		status = problem.Status
-	}
-	return status < http.StatusInternalServerError && status != http.StatusFailedDependency
+	return web.IsRefusal(err) && web.StatusOf(err) != http.StatusFailedDependency
 }
 
 func newRoot() *cobra.Command {

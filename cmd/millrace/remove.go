@@ -15,6 +15,7 @@ import (
 	"millrace/internal/app"
 	"millrace/internal/app/api"
 	"millrace/internal/status"
+	"millrace/internal/web"
 	"millrace/topology"
 	"millrace/workers/pipeline"
 )
@@ -149,7 +150,7 @@ func (r *removal) withdrawal(ctx context.Context) (change, error) {
 	}
 	name := r.target.Topology
 	applied, err := catalog.Definition(ctx, client.KindTopology, name, 0)
-	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status == http.StatusNotFound {
+	if web.StatusOf(err) == http.StatusNotFound {
 		return nil, nil
 	} else if err != nil {
 		return nil, withHint(err)

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -68,11 +67,7 @@ func (c *comparer) versionOf(ctx context.Context, side string) (v version, err e
 	return v, err
 }
 
-func isNotFound(err error) bool {
-	remote, _ := errors.AsType[*client.Problem](err)
-	local, _ := errors.AsType[*web.Problem](err)
-	return remote != nil && remote.Status == http.StatusNotFound || local != nil && local.Status == http.StatusNotFound
-}
+func isNotFound(err error) bool { return web.StatusOf(err) == http.StatusNotFound }
 
 // restore takes the secrets that were withheld from another file, which may be empty.
 func (v *version) restore(from topology.Source) error {

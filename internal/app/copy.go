@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"net/http"
 	"time"
 
 	"millrace/client"
 	"millrace/connectors"
 	"millrace/connectors/iceberg"
 	"millrace/internal/killpoint"
+	"millrace/internal/web"
 )
 
 const (
@@ -218,7 +218,7 @@ func (c *copying) handOver(ctx context.Context) error {
 	}
 	killpoint.Reach("before-switch")
 	_, err := c.Catalog.ChangeAlias(ctx, c.Source, client.AliasChange{Target: c.Destination, Move: true, Force: c.Force})
-	if status := statusOf(err); status != 0 && status < http.StatusInternalServerError {
+	if web.IsRefusal(err) {
 		return c.callOff(ctx, err)
 	} else if err != nil {
 		return fmt.Errorf("the catalog has not said whether it moved the name, so the table stays sealed; run the command again: %w", err)

@@ -71,7 +71,7 @@ func withRegistered(ctx context.Context, source topology.Source, from Resolver, 
 	defer cancel()
 	bundle, err := from.Resolve(ctx, needs)
 	source.Registered = bundle.Connections
-	switch refused := statusOf(err); {
+	switch refused := web.StatusOf(err); {
 	case err == nil:
 		source.Names, aliases = needs.Names, aliasesFor(bundle, declared)
 		source.Content, err = planner.Renamer(os.LookupEnv).Resolve(source.File, source.Content, aliases)
@@ -87,16 +87,6 @@ func withRegistered(ctx context.Context, source topology.Source, from Resolver, 
 }
 
 // statusOf is that of a refusal by a catalog, in this process or another, or else 0.
-func statusOf(err error) int {
-	if refusal, ok := errors.AsType[*client.Problem](err); ok {
-		return refusal.Status
-	}
-	if refusal, ok := errors.AsType[*web.Problem](err); ok {
-		return refusal.Status
-	}
-	return 0
-}
-
 // remembering is a link that keeps the catalog's last answers in the state folder, so that a worker can
 // start while the catalog is down. They hold references to secrets, and none itself.
 type remembering struct {
@@ -130,7 +120,7 @@ func (r remembering) Assignments(ctx context.Context, revision string) (client.A
 
 // recall stores an answer or, if the catalog is down, returns the last one in its place.
 func recall[T any](r remembering, path string, answer T, failure error) (T, error) {
-	if refusal, ok := errors.AsType[*client.Problem](failure); ok && refusal.Status < http.StatusInternalServerError {
+	if web.IsRefusal(failure) {
 		return answer, failure
 	}
 	if failure == nil {

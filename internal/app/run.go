@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"millrace/catalog"
 	"millrace/client"
 	"millrace/internal/vitals"
+	"millrace/internal/web"
 	"millrace/topology"
 	"millrace/workers/fleet"
 	"millrace/workers/gateway"
@@ -139,7 +139,7 @@ func (r *Runner) load(ctx context.Context) error {
 	if len(o.Files) == 0 {
 		// An outage may pass, and a token that is refused will not.
 		err := r.follower.fetch(ctx)
-		if refusal, ok := errors.AsType[*client.Problem](err); err != nil && o.Once || ok && refusal.Status < http.StatusInternalServerError {
+		if err != nil && o.Once || web.IsRefusal(err) {
 			return fmt.Errorf("the catalog, asked with --catalog-token: %w", err)
 		}
 	}

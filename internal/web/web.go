@@ -4,6 +4,7 @@ package web
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"millrace/client"
 )
 
 // Problem is an error as an RFC 9457 document.
@@ -46,6 +49,23 @@ func Problemf(status int, format string, args ...any) *Problem {
 }
 
 func (p *Problem) Error() string { return p.Detail }
+
+// StatusOf returns the status of a problem that was made here or received by a client, and 0 for any other error.
+func StatusOf(err error) int {
+	if made, ok := errors.AsType[*Problem](err); ok {
+		return made.Status
+	}
+	if received, ok := errors.AsType[*client.Problem](err); ok {
+		return received.Status
+	}
+	return 0
+}
+
+// IsRefusal reports whether an error is a problem with the request, which asking again would not mend.
+func IsRefusal(err error) bool {
+	status := StatusOf(err)
+	return status != 0 && status < http.StatusInternalServerError
+}
 
 // Send answers a request with the problem.
 func (p *Problem) Send(w http.ResponseWriter) {
