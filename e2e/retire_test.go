@@ -8,11 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/internal/testenv"
 )
@@ -84,10 +82,7 @@ func TestRetiringIsReversibleAndThenDeletesOnlyOurOwn(t *testing.T) {
 	}
 
 	// The lease of the process that died is made to run out.
-	db, err := store.OpenSQLite(ctx, filepath.Join(p.dir, "at-"+p.addr[strings.Index(p.addr, ":")+1:], "catalog.db"))
-	must(t, err)
-	must(t, db.Read(ctx).Exec("UPDATE retirements SET due_at = 1 WHERE id = 3"))
-	must(t, db.Close())
+	o.backdate("UPDATE retirements SET due_at = 1 WHERE id = 3")
 	o.serve("run")
 	var done client.Retirement
 	testenv.Eventually(t, "the deletion", func() bool { done, _ = api.Retirement(ctx, 3); return done.State == client.Finished })
