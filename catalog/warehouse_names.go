@@ -1,15 +1,19 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
 	"millrace/catalog/access"
 	"millrace/catalog/datasets"
 	"millrace/catalog/icebergrest"
+	"millrace/catalog/store"
 	"millrace/client"
+	"millrace/internal/web"
 )
 
 // namedWarehouse is a warehouse under the names that the aliases give its tables.
@@ -21,7 +25,7 @@ type namedWarehouse struct {
 }
 
 func (n namedWarehouse) warehouse() icebergrest.Warehouse {
-	return icebergrest.Warehouse{Name: n.own.Name, Tables: n.tables, Metadata: n.metadata, Loaded: n.loaded}
+	return icebergrest.Warehouse{Name: n.own.Name, Tables: n.tables, Metadata: n.metadata, Loaded: n.loaded, Commit: n.commit}
 }
 
 func splitName(name string) (connection string, table icebergrest.Table) {
@@ -86,4 +90,37 @@ func (n namedWarehouse) loaded(ctx context.Context, named icebergrest.Table, age
 		return err
 	}
 	return n.Aliases.NoteRead(ctx, client.Identity(n.actor), alias.Name, agent)
+}
+
+func (n namedWarehouse) commit(ctx context.Context, named icebergrest.Table, request []byte) (string, []byte, error) {
+	alias, warehouse, table, err := n.resolve(ctx, named)
+	if err != nil {
+		return "", nil, err
+	}
+	if err := n.checkWriter(ctx, alias.Name); err != nil {
+		return "", nil, n.ProblemOf(n.r, err)
+	}
+	location, metadata, err := warehouse.Commit(ctx, table, request)
+	if err != nil {
+		return "", nil, err
+	}
+	err = n.options.DB.Write(context.WithoutCancel(ctx), func(tx store.Session) error {
+		return n.actor.Did(tx, "commit", "dataset", alias.Target, "as %s: %s", alias.Name, path.Base(location))
+	})
+	if err != nil {
+		n.options.Log.Error("a commit at the Iceberg endpoint is missing from the audit log", "table", alias.Name, "by", n.actor.Name, "error", err)
+	}
+	return location, metadata, nil
+}
+
+func (n namedWarehouse) checkWriter(ctx context.Context, name string) error {
+	read := n.options.DB.Read(ctx)
+	d, err := datasets.Describe(read, name)
+	if err != nil && web.StatusOf(err) != http.StatusNotFound {
+		return err
+	}
+	if !slices.Contains(d.Tags, client.Writable) {
+		return web.Problemf(http.StatusForbidden, "%s is read-only at millrace's Iceberg endpoint; if no topology writes it, its owner can allow commits by giving it the tag %s", name, client.Writable)
+	}
+	return cmp.Or(n.actor.NeedsTeam(client.Editor, cmp.Or(d.Owner, n.actor.Team), "commit to "+name), n.actor.NeedsGrant(read, n.own.Name, client.Write), n.Retiring.Refusal(ctx, d.Location))
 }

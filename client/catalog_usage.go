@@ -15,6 +15,9 @@ import (
 // Keep is the tag that exempts a dataset from being found idle or orphaned, and from being retired.
 const Keep = "keep"
 
+// Writable is the tag that lets other engines commit to an Iceberg table at the catalog's endpoint, under any of its names.
+const Writable = "endpoint-writes"
+
 // Upkeep is in the user agent of the requests to S3 that millrace makes to write and tidy a table.
 const Upkeep = "millrace-upkeep"
 

@@ -90,16 +90,42 @@ func TestReaderSpark(t *testing.T) {
 	}
 }
 
-func TestReaderTrino(t *testing.T) {
-	l := newSharedLake(t)
-	properties := `connector.name=iceberg
+func TestReaderSparkAndTrinoCommitUnderAnAlias(t *testing.T) {
+	o := newItems(t)
+	o.do(0, "catalog", "annotate", "lake.py.goods", "--tags", client.Writable)
+	uri, secret := "http://"+o.addr+"/iceberg", o.member("etl", client.Editor, client.Write)
+	const catalog = "spark.sql.catalog.lake"
+	for _, got := range testenv.RunSpark(t, map[string]string{catalog: "org.apache.iceberg.spark.SparkCatalog", catalog + ".type": "rest", catalog + ".uri": uri, catalog + ".token": secret},
+		"INSERT INTO lake.py.goods VALUES (2, 'b'), (3, 'c')",
+		"REFRESH TABLE lake.py.items",
+		"UPDATE lake.py.items SET name = 'z' WHERE id = 2",
+		"DELETE FROM lake.py.items WHERE id = 1",
+	) {
+		got.Must(t)
+	}
+	o.do(0, "wait", topologyName)
+	wantLines(t, "Spark's items", o.cached("item", "id", "name"), "2|z", "3|c")
+
+	server := testenv.StartTrino(t, map[string]string{"lake": trinoCatalog(uri, secret)})
+	server.Run(t, "INSERT INTO lake.py.goods VALUES (4, 'd')").Must(t)
+	server.Run(t, "DELETE FROM lake.py.items WHERE id = 3").Must(t)
+	o.do(0, "wait", topologyName)
+	wantLines(t, "Trino's items", o.cached("item", "id", "name"), "2|z", "4|d")
+}
+
+func trinoCatalog(uri, secret string) string {
+	return `connector.name=iceberg
 iceberg.catalog.type=rest
-iceberg.rest-catalog.uri=` + l.uri + `
+iceberg.rest-catalog.uri=` + uri + `
 iceberg.rest-catalog.warehouse=lake
 fs.hadoop.enabled=true
 iceberg.rest-catalog.security=OAUTH2
-iceberg.rest-catalog.oauth2.token=`
-	server := testenv.StartTrino(t, map[string]string{"lake": properties + l.member("bi", client.Viewer, true), "denied": properties + l.member("sales", client.Viewer, false)})
+iceberg.rest-catalog.oauth2.token=` + secret
+}
+
+func TestReaderTrino(t *testing.T) {
+	l := newSharedLake(t)
+	server := testenv.StartTrino(t, map[string]string{"lake": trinoCatalog(l.uri, l.member("bi", client.Viewer, true)), "denied": trinoCatalog(l.uri, l.member("sales", client.Viewer, false))})
 
 	wantAnswer(t, server.Run(t, "SHOW SCHEMAS FROM lake"), "[shop]")
 	wantAnswer(t, server.Run(t, "SHOW TABLES FROM lake.shop"), "[[sales]]")

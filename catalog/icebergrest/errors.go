@@ -27,6 +27,7 @@ var typesByStatus = map[int]string{
 	http.StatusUnauthorized:       "NotAuthorizedException",
 	http.StatusForbidden:          "ForbiddenException",
 	http.StatusNotFound:           "NoSuchWarehouseException",
+	http.StatusConflict:           "CommitFailedException",
 	http.StatusServiceUnavailable: "ServiceUnavailableException",
 }
 
@@ -39,7 +40,7 @@ func notFound(errorType, format string, args ...any) *failure {
 }
 
 func refuseWrite(*call) error {
-	return newFailure(http.StatusForbidden, "millrace's Iceberg endpoint is read-only; change the topology that writes the table, or write through the connection's own catalog")
+	return newFailure(http.StatusForbidden, "millrace's Iceberg endpoint is read-only, but for commits to tables that allow them; change the topology that writes the table, or write through the connection's own catalog")
 }
 
 // refusal turns an error of Backend.Open into one for a caller who may be anybody.

@@ -1,5 +1,5 @@
-// Package icebergrest serves Iceberg's REST catalog protocol, for reading only. A warehouse is a
-// connection's name, and is also the prefix of its routes.
+// Package icebergrest serves Iceberg's REST catalog protocol, for reading tables and committing to some. A
+// warehouse is a connection's name, and is also the prefix of its routes.
 package icebergrest
 
 import (
@@ -25,6 +25,9 @@ type Warehouse struct {
 	Metadata func(ctx context.Context, table Table) (location string, metadata []byte, err error)
 	// Loaded, unless nil, records a load before it is answered. If it fails, so does the load.
 	Loaded func(ctx context.Context, table Table, agent string) error
+	// Commit, unless nil, takes a request's body, and returns the table as it then is. A *web.Problem with a
+	// status below 500 says that nothing was committed.
+	Commit func(ctx context.Context, table Table, request []byte) (location string, metadata []byte, err error)
 }
 
 // Table names one. A Namespace of several levels has dots between them.
@@ -51,8 +54,8 @@ type route struct {
 	serve func(*call) error
 }
 
-// routes are also the endpoints that readers are told of. The writes are among them because a
-// client would otherwise fail by itself, without the reason.
+// routes are also the endpoints that readers are told of. The refused writes are among them because
+// a client would otherwise fail by itself, without the reason.
 var routes = []route{
 	{http.MethodGet, "namespaces", (*call).listNamespaces},
 	{http.MethodGet, "namespaces/{namespace}", (*call).loadNamespace},
@@ -60,6 +63,7 @@ var routes = []route{
 	{http.MethodGet, "namespaces/{namespace}/tables", (*call).listTables},
 	{http.MethodGet, "namespaces/{namespace}/tables/{table}", (*call).loadTable},
 	{http.MethodHead, "namespaces/{namespace}/tables/{table}", (*call).checkTable},
+	{http.MethodPost, "namespaces/{namespace}/tables/{table}", (*call).commitTable},
 	{http.MethodPost, "namespaces/{namespace}/tables/{table}/metrics", (*call).dropMetrics},
 	{http.MethodGet, "namespaces/{namespace}/views", (*call).listViews},
 	{http.MethodGet, "namespaces/{namespace}/views/{view}", (*call).loadView},
@@ -70,7 +74,6 @@ var routes = []route{
 	{http.MethodPost, "namespaces/{namespace}/properties", refuseWrite},
 	{http.MethodPost, "namespaces/{namespace}/register", refuseWrite},
 	{http.MethodPost, "namespaces/{namespace}/tables", refuseWrite},
-	{http.MethodPost, "namespaces/{namespace}/tables/{table}", refuseWrite},
 	{http.MethodDelete, "namespaces/{namespace}/tables/{table}", refuseWrite},
 	{http.MethodPost, "namespaces/{namespace}/views", refuseWrite},
 	{http.MethodPost, "tables/rename", refuseWrite},

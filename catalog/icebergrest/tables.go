@@ -58,8 +58,8 @@ func (c *call) loadTable() error {
 	}
 	if c.warehouse.Loaded != nil {
 		err := c.warehouse.Loaded(c.r.Context(), found.table, agentOf(c.r))
-		if problem, ok := errors.AsType[*web.Problem](err); ok && problem.Status == http.StatusForbidden {
-			return problem
+		if web.StatusOf(err) == http.StatusForbidden {
+			return err
 		} else if err != nil {
 			slog.Error("The Iceberg endpoint could not record a read", "warehouse", c.warehouse.Name, "error", err)
 			return newFailure(http.StatusServiceUnavailable, "the read could not be recorded, so try again; the catalog's log has the cause")

@@ -327,13 +327,17 @@ func itemSchema(id ice.Type) *ice.Schema {
 // appendForeign adds rows, given as a JSON array, as another engine would.
 func (l *lake) appendForeign(rows string) {
 	l.Helper()
-	loaded := l.table()
+	must(l, l.appendTo(l.table(), rows))
+}
+
+func (l *lake) appendTo(loaded *table.Table, rows string) error {
+	l.Helper()
 	schema, err := table.SchemaToArrowSchema(loaded.Schema(), nil, true, false)
 	must(l, err)
 	added, err := array.TableFromJSON(memory.DefaultAllocator, schema, []string{rows})
 	must(l, err)
 	_, err = loaded.AppendTable(l.Context(), added, 100, nil)
-	must(l, err)
+	return err
 }
 
 // filesIn lists one of the table's folders.

@@ -2,7 +2,9 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"millrace/catalog/icebergrest"
@@ -10,6 +12,7 @@ import (
 	"millrace/connectors"
 	"millrace/connectors/iceberg"
 	"millrace/internal/row"
+	"millrace/internal/web"
 	"millrace/topology"
 	"millrace/topology/planner"
 	"millrace/workers/reconcile"
@@ -138,6 +141,15 @@ func WarehouseOf(c *topology.Connection) icebergrest.Warehouse {
 			location, metadata, err := lake.CurrentMetadata(ctx, iceberg.TableName(table))
 			if err == nil && location == "" {
 				err = icebergrest.ErrNoTable
+			}
+			return location, metadata, err
+		},
+		Commit: func(ctx context.Context, table icebergrest.Table, request []byte) (string, []byte, error) {
+			location, metadata, err := lake.CommitFor(ctx, iceberg.TableName(table), request)
+			if errors.Is(err, iceberg.ErrOutdated) {
+				err = web.NewProblem(http.StatusConflict, err.Error())
+			} else if IsMistake(err) {
+				err = web.NewProblem(http.StatusBadRequest, err.Error())
 			}
 			return location, metadata, err
 		},

@@ -3,6 +3,7 @@ package testenv
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -60,7 +61,7 @@ func (server Trino) ask(t testing.TB, statement string) (got Outcome) {
 		must(t, err)
 		var page struct {
 			NextURI string
-			Data    [][]*string
+			Data    [][]any
 			Error   json.RawMessage
 		}
 		err = json.NewDecoder(response.Body).Decode(&page)
@@ -69,7 +70,7 @@ func (server Trino) ask(t testing.TB, statement string) (got Outcome) {
 		for _, values := range page.Data {
 			texts := make([]string, len(values))
 			for i, value := range values {
-				texts[i] = *cmp.Or(value, new("NULL"))
+				texts[i] = fmt.Sprint(cmp.Or[any](value, "NULL"))
 			}
 			got.Rows = append(got.Rows, texts)
 		}
