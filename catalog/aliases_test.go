@@ -111,6 +111,9 @@ func TestANameMovesToAnotherWarehouseAndBack(t *testing.T) {
 		writer := "version: 1\nname: writer\nsinks:\n  stock: {from: shop.customers, to: lake, table: ads.stock}\n"
 		c.MustApply(writer)
 		c.tag("lake.ads.stock", "email", client.Personal)
+		got(c.Discover(ctx, "cold"))(t)
+		c.tag("lake.ads.stock", "", client.Writable)
+		c.tag("cold.ads.frozen", "", client.Keep)
 		old, newcomer := c.Member("bi", client.Viewer), c.Member("bi", client.Editor)
 		got(c.Grant(ctx, "lake", client.Grant{Team: "bi", Access: client.Read}))(t)
 		got(c.ChangeAlias(ctx, "lake.shop.goods", client.AliasChange{Target: "lake.ads.stock"}))(t)
@@ -130,6 +133,8 @@ func TestANameMovesToAnotherWarehouseAndBack(t *testing.T) {
 		c.Pass(11 * time.Minute)
 		heir := got(c.Dataset(ctx, "lake.ads.stock"))(t)
 		equal(t, []any{heir.Name, heir.Aliases, heir.HoldsPersonal}, []any{"cold.ads.frozen", []string{"lake.ads.stock", "lake.shop.goods"}, true})
+		equal(t, heir.Tags, []string{client.Writable, client.Keep})
+		got(c.As(old).Sample(ctx, heir.Name))(t)
 		equal(t, got(c.Dataset(ctx, "lake.ads.stock~old"))(t).Table, "ads.stock")
 
 		got(c.ChangeAlias(ctx, "lake.shop.goods", client.AliasChange{State: client.NameClosed}))(t)
@@ -144,7 +149,28 @@ func TestANameMovesToAnotherWarehouseAndBack(t *testing.T) {
 
 		check(t, c.MoveName(ctx, "lake.ads.stock", "lake.ads.stock~old"))
 		equal(t, c.textToRun("writer"), writer)
-		equal(t, got(c.Dataset(ctx, "cold.ads.frozen"))(t).Name, "lake.ads.stock")
+		equal(t, c.usersByName("cold.ads.frozen"), []string{"cold.ads.frozen open: "})
+	})
+}
+
+func TestAMoveSendsNoSinkToAnothersTable(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		ctx := t.Context()
+		writer := func(table string) string {
+			return fmt.Sprintf("version: 1\nname: %s\nsinks:\n  out: {from: shop.customers, to: lake, table: ads.%[1]s, adopt: true}\n", table)
+		}
+		c.Servers.Set("hot", catalogtest.Table("ads.legacy", "id"), catalogtest.Table("ads.fresh", "id"), catalogtest.Table("ads.other", "id"))
+		c.withShop().MustApply("version: 1\nconnections:\n  lake: {type: iceberg, url: 'https://hot'}\n")
+		got(c.Discover(ctx, "lake"))(t)
+		c.MustApply(writer("fresh"))
+		c.MustApply(writer("other"))
+		refused(t, c.MoveName(ctx, "lake.ads.other", "lake.ads.fresh"), http.StatusConflict, "the sink of other", "which fresh")
+
+		check(t, c.MoveName(ctx, "lake.ads.legacy", "lake.ads.fresh"))
+		got(c.ChangeAlias(ctx, "lake.ads.legacy", client.AliasChange{State: client.NameClosed}))(t)
+		check(t, c.MoveName(ctx, "lake.ads.legacy", "lake.ads.legacy~old"))
+		equal(t, c.textToRun("fresh"), writer("fresh"))
+		equal(t, c.usersByName("lake.ads.legacy"), []string{"lake.ads.legacy open: "})
 	})
 }
 

@@ -122,5 +122,5 @@ func (n namedWarehouse) checkWriter(ctx context.Context, name string) error {
 	if !slices.Contains(d.Tags, client.Writable) {
 		return web.Problemf(http.StatusForbidden, "%s is read-only at millrace's Iceberg endpoint; if no topology writes it, its owner can allow commits by giving it the tag %s", name, client.Writable)
 	}
-	return cmp.Or(n.actor.NeedsTeam(client.Editor, cmp.Or(d.Owner, n.actor.Team), "commit to "+name), n.actor.NeedsGrant(read, n.own.Name, client.Write), n.Retiring.Refusal(ctx, d.Location))
+	return cmp.Or(n.actor.NeedsTeam(client.Editor, cmp.Or(d.Owner, n.actor.Team), "commit to "+name), n.actor.NeedsGrant(read, n.own.Name, client.Write))
 }

@@ -77,6 +77,9 @@ func (c Catalog) ChangeAlias(ctx context.Context, name string, change AliasChang
 	return submit[[]Alias](ctx, c, http.MethodPut, route("aliases", name), change)
 }
 
+// LeftBehind ends the name of a dataset whose own has moved to another.
+const LeftBehind = "~old"
+
 // MoveName has a name, and all others of its dataset, stand for another dataset. Applied topologies that use them restart.
 func (c Catalog) MoveName(ctx context.Context, name, target string) error {
 	_, err := c.ChangeAlias(ctx, name, AliasChange{Target: target, Move: true})

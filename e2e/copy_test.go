@@ -159,3 +159,32 @@ func TestACopyThatDiffersIsFoundOut(t *testing.T) {
 		t.Error(said)
 	}
 }
+
+func TestASwitchKeepsItsReadersAndCanBeUndone(t *testing.T) {
+	t.Parallel()
+	p, writes := newShop(t, 50, salesLake)
+	p.env = append(p.env, "MILLRACE_TOKEN="+token)
+	o := office{p, p.addr, token}
+	running := o.serve("run")
+	o.apply(o.connections() + fmt.Sprintf("  cold: {type: iceberg, url: 'sqlite:%s/cold/catalog.db'}\n", o.dir))
+	o.apply(fmt.Sprintf("{version: 1, name: store, views: {sales: %q}, sinks: {sales_lake: {from: sales, to: lake, table: shop.sales, commit: 100ms}}}", salesView))
+	o.do(0, "wait", topologyName)
+	bi := office{p, p.addr, o.member("bi", client.Editor, client.Read)}
+	bi.apply("{version: 1, name: bi, reports: {sold: {from: lake.shop.sales, time: placed}}}")
+
+	o.do(0, "copy", salesDataset, "cold.shop.sales", "--switch")
+	testenv.Eventually(t, "both topologies to follow", func() bool { return running.logged("starting as applied") == 4 })
+	writes.write(20)
+	o.do(0, "wait", topologyName)
+	o.do(0, "wait", "bi")
+	bi.do(0, "report", "bi/sold", "--step", "total")
+	bi.do(0, "catalog", "sample", salesDataset)
+
+	o.do(0, "alias", "move", salesDataset, salesDataset+client.LeftBehind)
+	testenv.Eventually(t, "the sink to wait", func() bool { return strings.Contains(running.stderr.String(), "run it with --abandon") })
+	o.do(0, "copy", salesDataset, "cold.shop.sales", "--abandon")
+	writes.write(20)
+	o.do(0, "wait", topologyName)
+	o.compare(salesLake)
+	contains(t, bi.do(2, "catalog", "sample", "cold.shop.sales"), "may not read the connection cold")
+}

@@ -11,7 +11,7 @@ import (
 	"millrace/internal/web"
 )
 
-// move has every name of one dataset stand for another. The first is then listed with ~old after its name.
+// move has the names of one dataset stand for another. If its own goes, it is then listed with ~old after that.
 func (e edit) move(name, to string) error {
 	old, err := e.dataset(name)
 	if err != nil {
@@ -26,18 +26,49 @@ func (e edit) move(name, to string) error {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(names, func(a client.Alias) bool { return a.Name == target }) && name != from {
+		// This undoes a move, before which the table had its own name, and perhaps a sink under that.
+		names = slices.DeleteFunc(names, func(a client.Alias) bool { return a.Name == from })
+	}
 	if err := e.checkHeir(names, heir); err != nil {
 		return err
 	}
-	if err := cmp.Or(e.checkFollowers(names), datasets.Bequeath(e.tx, name, to), e.passReaders(name, to), e.enrol(from), e.enrol(target)); err != nil {
+	err = cmp.Or(e.checkFollowers(names), e.checkOneWriter(names, heir), datasets.Bequeath(e.tx, name, to), e.enrol(from), e.enrol(target), e.passReaders(name, to))
+	var moved []string
+	for i := 0; i < len(names) && err == nil; i++ {
+		moved, err = append(moved, names[i].Name), e.tx.Exec("UPDATE aliases SET target = ? WHERE name = ?", target, names[i].Name)
+	}
+	if err != nil {
 		return err
 	}
-	var moved []string
-	for _, alias := range names {
-		moved = append(moved, alias.Name)
-	}
-	return cmp.Or(e.tx.Exec("UPDATE aliases SET target = ? WHERE target = ?", target, from), datasets.Relabel(e.tx, from), datasets.Relabel(e.tx, target),
+	return cmp.Or(e.relist(from), e.relist(target),
 		e.Registry.Follow(e.tx, e.actor, moved, name+" has moved to "+target), e.actor.Did(e.tx, "move", "dataset", from, "its names stand for %s", target))
+}
+
+// relist follows a move, and opens a dataset's own name if that has left it no open one.
+func (e edit) relist(target string) error {
+	names, err := datasets.AliasesOf(e.tx, target)
+	if err == nil && len(names) > 0 && !slices.ContainsFunc(names, func(a client.Alias) bool { return a.State == client.NameOpen }) {
+		err = e.put(target, target, client.NameOpen)
+	}
+	return cmp.Or(err, datasets.Relabel(e.tx, target))
+}
+
+func usersOf(names []client.Alias, wanted func(client.NameUser) bool) (users []client.NameUser) {
+	for _, alias := range names {
+		users = append(users, slices.DeleteFunc(slices.Clone(alias.Users), func(u client.NameUser) bool { return !wanted(u) })...)
+	}
+	return users
+}
+
+// checkOneWriter refuses a move that would send a sink to a table that has one.
+func (e edit) checkOneWriter(names []client.Alias, heir client.Dataset) error {
+	theirs, err := e.names(e.tx, heir)
+	writes := func(u client.NameUser) bool { return u.Writes }
+	if coming, there := usersOf(names, writes), usersOf(theirs, writes); coming != nil && there != nil {
+		return web.Problemf(http.StatusConflict, "the sink of %s would follow the name to %s, which %s writes; take one of the two sinks out first", listOf(coming), heir.Name, listOf(there))
+	}
+	return err
 }
 
 // passReaders has a table's readers at the Iceberg endpoint count for its heir, which is where they will come next.
@@ -77,10 +108,7 @@ func (e edit) checkHeir(names []client.Alias, heir client.Dataset) error {
 
 // checkFollowers refuses a move that would leave a topology behind on the old table.
 func (e edit) checkFollowers(names []client.Alias) error {
-	var staying []client.NameUser
-	for _, alias := range names {
-		staying = append(staying, slices.DeleteFunc(alias.Users, func(u client.NameUser) bool { return u.Way != client.ByFile && u.Way != client.ByPattern })...)
-	}
+	staying := usersOf(names, func(u client.NameUser) bool { return u.Way == client.ByFile || u.Way == client.ByPattern })
 	if len(staying) == 0 || e.force {
 		return nil
 	}

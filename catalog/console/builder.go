@@ -20,7 +20,12 @@ const (
 var readable = []string{"mysql", "kafka", "hbase"}
 
 func buildable(d client.Dataset) bool {
-	return slices.Contains(readable, d.Type) && d.Connection != "" && len(d.Fields) > 0
+	return slices.Contains(readable, d.Type) && isNamed(d) && len(d.Fields) > 0
+}
+
+// isNamed reports whether SQL has a name for a dataset.
+func isNamed(d client.Dataset) bool {
+	return d.Connection != "" && !strings.HasSuffix(d.Name, client.LeftBehind)
 }
 
 // openBuilder starts from nothing, from a dataset, or from an applied topology's text.

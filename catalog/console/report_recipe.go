@@ -52,7 +52,7 @@ func columnsWhere(d client.Dataset, fits func(columnType string) bool) (names []
 
 // reportable reports whether a report could be made of a dataset.
 func reportable(d client.Dataset) bool {
-	return slices.Contains([]string{"mysql", "kafka", "iceberg", "hbase"}, d.Type) && d.Connection != "" && columnsWhere(d, timeTypes.MatchString) != nil
+	return slices.Contains([]string{"mysql", "kafka", "iceberg", "hbase"}, d.Type) && isNamed(d) && columnsWhere(d, timeTypes.MatchString) != nil
 }
 
 func (r *reportRecipe) Times() []string { return columnsWhere(r.Dataset, timeTypes.MatchString) }

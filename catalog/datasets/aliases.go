@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"millrace/catalog/access"
 	"millrace/catalog/store"
 	"millrace/client"
 )
@@ -45,14 +46,11 @@ func ConnectionOf(name string) string {
 	return connection
 }
 
-// LeftBehind ends the name of a table whose own has moved to another.
-const LeftBehind = "~old"
-
 // listedAs is the name in the datasets table of a target.
 func listedAs(s store.Session, target string) (string, error) {
 	alias, err := AliasOf(s, target)
 	if alias.Target != target {
-		return target + LeftBehind, err
+		return target + client.LeftBehind, err
 	}
 	return target, err
 }
@@ -64,7 +62,7 @@ func (d *dataset) shown() string { return cmp.Or(d.Shown, d.name) }
 func Relabel(tx store.Session, target string) error {
 	d, err := find(tx, "name", target)
 	if err == nil && d == nil {
-		d, err = find(tx, "name", target+LeftBehind)
+		d, err = find(tx, "name", target+client.LeftBehind)
 	}
 	if err != nil || d == nil {
 		return err
@@ -91,7 +89,7 @@ func Relabel(tx store.Session, target string) error {
 	return d.save(tx)
 }
 
-// Bequeath gives a dataset what people have said of the one that it replaces, where it has nothing of its own.
+// Bequeath gives a dataset what people have said of the one that it replaces. It keeps its own tags and descriptions too.
 func Bequeath(tx store.Session, from, to string) error {
 	old, err := named(tx, from)
 	if err != nil {
@@ -102,8 +100,11 @@ func Bequeath(tx store.Session, from, to string) error {
 		return err
 	}
 	notes := map[string]note{}
-	maps.Copy(notes, old.Notes)
 	maps.Copy(notes, heir.Notes)
+	for column, said := range old.Notes {
+		own := notes[column]
+		notes[column] = note{Description: cmp.Or(own.Description, said.Description), Tags: slices.Compact(slices.Sorted(slices.Values(slices.Concat(own.Tags, said.Tags))))}
+	}
 	heir.Notes, heir.Owner = notes, cmp.Or(old.Owner, heir.Owner)
 	if err := heir.save(tx); err != nil {
 		return err
@@ -118,6 +119,16 @@ func Describe(s store.Session, name string) (client.Dataset, error) {
 		return client.Dataset{}, err
 	}
 	return d.describe(s)
+}
+
+// MayRead refuses an actor who has no grant on the connection that any of a dataset's names starts with.
+func MayRead(s store.Session, actor access.Actor, d client.Dataset) error {
+	for _, name := range append([]string{d.Name}, d.Aliases...) {
+		if connection := ConnectionOf(name); connection != d.Connection && actor.NeedsGrant(s, connection, client.Read) == nil {
+			return nil
+		}
+	}
+	return actor.NeedsGrant(s, d.Connection, client.Read)
 }
 
 // Toucher is a topology that reads or writes a dataset.

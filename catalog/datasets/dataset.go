@@ -115,7 +115,7 @@ func named(s store.Session, name string) (*dataset, error) {
 	}
 	d, err := find(s, "name", alias.Target)
 	if err == nil && d == nil {
-		err = web.Problemf(http.StatusNotFound, "there is no dataset %q; `millrace catalog search` finds them", name)
+		err = web.Problemf(http.StatusNotFound, "there is no dataset %q; `millrace catalog search` finds them, and `millrace catalog discover CONNECTION` lists new ones", name)
 	}
 	return d, err
 }

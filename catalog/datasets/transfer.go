@@ -60,7 +60,7 @@ func (t Transfer) Fits(s store.Session) (has bool, clash string, _ error) {
 // cutsOff tells of a reader here who would lose the dataset's name, which the other catalog has closed, dropped or moved.
 func (t Transfer) cutsOff(s store.Session, d *dataset) (clash string, _ error) {
 	own, err := AliasOf(s, d.name)
-	if err != nil || own.Author != "" || t.Record.Shown == "" && t.Name != d.name+LeftBehind {
+	if err != nil || own.Author != "" || t.Record.Shown == "" && t.Name != d.name+client.LeftBehind {
 		return "", err
 	}
 	readers, err := store.List(s, selectReader, store.Args{d.id}, readerFields)

@@ -148,7 +148,10 @@ func (s *Service) Sample(ctx context.Context, actor access.Actor, name string) (
 	if dataset.Connection == "" {
 		return sample, web.Problemf(http.StatusNotFound, "%s is in no registered connection; register its server with `millrace apply`", name)
 	}
-	connection, err := s.Connection(ctx, actor, dataset.Connection)
+	if err := datasets.MayRead(s.DB.Read(ctx), actor, dataset); err != nil {
+		return sample, err
+	}
+	connection, err := s.Connection(ctx, access.Root, dataset.Connection)
 	if err == nil {
 		err = s.DB.Write(ctx, func(tx store.Session) error { return actor.Did(tx, "sample", "dataset", name, "") })
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"millrace/catalog/access"
+	"millrace/catalog/datasets"
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/internal/status"
@@ -83,13 +84,30 @@ func mayRead(read store.Session, actor access.Actor, report client.LiveReport) e
 		// A catalog that lacks the connection's variables cannot tell where it leads.
 		elsewhere := slices.ContainsFunc(flow.Connections, func(c client.Connection) bool { return c.Name == name && address != "" && c.Address != address })
 		if registered {
-			err = actor.NeedsGrant(read, name, client.Read)
+			err = mayReadTables(read, actor, flow, name)
 		}
 		if err == nil && (!registered || elsewhere) {
 			err = actor.NeedsTeam(client.Viewer, report.Owner, "read the report "+report.Name+", whose connection "+name+" is not the catalog's")
 		}
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// mayReadTables takes a grant on a connection, or else a right to each table that a flow reads there, as an alias gives.
+func mayReadTables(read store.Session, actor access.Actor, flow client.Flow, connection string) error {
+	refusal := actor.NeedsGrant(read, connection, client.Read)
+	tables := slices.DeleteFunc(slices.Clone(flow.Nodes), func(n client.Node) bool {
+		return n.Kind != client.TableNode || n.Shape == nil || n.Shape.Connection != connection
+	})
+	if refusal == nil || len(tables) == 0 {
+		return refusal
+	}
+	for _, table := range tables {
+		if d, err := datasets.Describe(read, datasets.NameFor(*table.Shape)); err != nil || d.Location != table.Shape.Location || datasets.MayRead(read, actor, d) != nil {
+			return refusal
 		}
 	}
 	return nil

@@ -18,6 +18,10 @@ func (c *call) commitTable() error {
 	if err != nil {
 		return err
 	}
+	// An engine may go on committing for days after one load.
+	if err := c.noteUse(found.table); err != nil {
+		return err
+	}
 	request, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxCommitBytes))
 	if err != nil {
 		return web.Problemf(http.StatusBadRequest, "the commit cannot be read, or has over %d MiB: %v", maxCommitBytes>>20, err)

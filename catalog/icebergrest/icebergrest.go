@@ -23,7 +23,7 @@ type Warehouse struct {
 	Tables func(ctx context.Context) ([]Table, error)
 	// Metadata returns a table's current metadata file, as JSON, or ErrNoTable.
 	Metadata func(ctx context.Context, table Table) (location string, metadata []byte, err error)
-	// Loaded, unless nil, records a load before it is answered. If it fails, so does the load.
+	// Loaded, unless nil, records a load or a commit beforehand. If it fails, so does that.
 	Loaded func(ctx context.Context, table Table, agent string) error
 	// Commit, unless nil, takes a request's body, and returns the table as it then is. A *web.Problem with a
 	// status below 500 says that nothing was committed.

@@ -56,14 +56,8 @@ func (c *call) loadTable() error {
 	if err != nil {
 		return err
 	}
-	if c.warehouse.Loaded != nil {
-		err := c.warehouse.Loaded(c.r.Context(), found.table, agentOf(c.r))
-		if web.StatusOf(err) == http.StatusForbidden {
-			return err
-		} else if err != nil {
-			slog.Error("The Iceberg endpoint could not record a read", "warehouse", c.warehouse.Name, "error", err)
-			return newFailure(http.StatusServiceUnavailable, "the read could not be recorded, so try again; the catalog's log has the cause")
-		}
+	if err := c.noteUse(found.table); err != nil {
+		return err
 	}
 	// A metadata file never changes.
 	tag := fmt.Sprintf(`"%.16x"`, sha256.Sum256([]byte(found.Location)))
@@ -75,6 +69,18 @@ func (c *call) loadTable() error {
 		}
 	}
 	return sendJSON(c.w, http.StatusOK, found)
+}
+
+func (c *call) noteUse(table Table) error {
+	if c.warehouse.Loaded == nil {
+		return nil
+	}
+	err := c.warehouse.Loaded(c.r.Context(), table, agentOf(c.r))
+	if err == nil || web.StatusOf(err) == http.StatusForbidden {
+		return err
+	}
+	slog.Error("The Iceberg endpoint could not record a read", "warehouse", c.warehouse.Name, "error", err)
+	return newFailure(http.StatusServiceUnavailable, "the read could not be recorded, so try again; the catalog's log has the cause")
 }
 
 // agentOf names the program that sent a request. Java's clients give only their HTTP library as

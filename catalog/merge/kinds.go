@@ -124,7 +124,7 @@ func (s *Service) aliases() kind {
 }
 
 func (s *Service) judgeAlias(read store.Session, theirs client.Alias) (v verdict, _ error) {
-	v.needs = []string{needsConnectionOf(theirs.Name), needsConnectionOf(theirs.Target), kindDataset + " " + theirs.Target, kindDataset + " " + theirs.Name + datasets.LeftBehind}
+	v.needs = []string{needsConnectionOf(theirs.Name), needsConnectionOf(theirs.Target), kindDataset + " " + theirs.Target, kindDataset + " " + theirs.Name + client.LeftBehind}
 	ours, err := datasets.AliasOf(read, theirs.Name)
 	target, failure := datasets.AliasOf(read, theirs.Target)
 	if err = cmp.Or(err, failure); err != nil {

@@ -29,6 +29,9 @@ func (s *Sink) Check(ctx context.Context) error {
 		folder, _ = plainLocation(current.metadata.Location())
 		if err = s.admit(ctx, current); err == nil {
 			_, err = s.catalog.storage.readFileSet(ctx, current.metadata.CurrentSnapshot(), nil)
+		} else if errors.As(err, new(sealedError)) {
+			// The sink waits for that to end, and the topology's others need not.
+			err = nil
 		}
 	}
 	var filesErr error

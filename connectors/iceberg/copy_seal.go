@@ -19,14 +19,20 @@ import (
 // movedKey is the property that seals a table. It has the name of the copy that takes its place.
 const movedKey = "millrace.moved-to"
 
-// checkUnsealed stops a sink from committing what the copy would lack. Its changes wait in the outbox.
-func (s *Sink) checkUnsealed(v *version) error {
-	target, sealed := v.metadata.Properties()[movedKey]
-	if !sealed {
-		return nil
+// sealedError is the name of the copy that a table is sealed for.
+type sealedError string
+
+func (target sealedError) Error() string {
+	return fmt.Sprintf("it is being moved to %s, or has been, and takes no more commits here. To finish that, run `millrace copy NAME %[1]s --switch`, "+
+		"and restart a topology that is run from a file. To go on here, as after moving the name back, run it with --abandon", string(target))
+}
+
+// checkUnsealed stops a writer from committing what the copy would lack. A sink's changes wait in its outbox.
+func checkUnsealed(v *version) error {
+	if target, sealed := v.metadata.Properties()[movedKey]; sealed {
+		return connectors.Retry(sealedError(target))
 	}
-	return connectors.Retry(fmt.Errorf("it is being moved to %s, and takes no more commits here. If that lasts, run `millrace copy` again, "+
-		"with --switch to finish or with --abandon to go on here; a topology that is run from a file must be restarted", target))
+	return nil
 }
 
 // placeOf spells where a table is, for a sink's fingerprint.

@@ -77,10 +77,10 @@ func (g guestCommit) makeIn(ctx context.Context, s *Source) (*version, error) {
 func (g guestCommit) vet(base *version) (table.Metadata, error) {
 	was := base.metadata
 	if _, isClaimed := was.Properties()[checkpointKey]; isClaimed {
-		return nil, setupError("change that sink's topology instead", "the table is read-only for other engines, since a sink of millrace has claimed it")
+		return nil, setupError("change that sink's topology or, if it is gone, unset the property "+checkpointKey+" through the connection's own catalog", "the table is read-only for other engines, since a sink of millrace has claimed it")
 	}
-	if target, sealed := was.Properties()[movedKey]; sealed {
-		return nil, fmt.Errorf("%w: it is being moved to %s; load it again once that is done", ErrOutdated, target)
+	if err := checkUnsealed(base); err != nil {
+		return nil, fmt.Errorf("%w: %s", ErrOutdated, err.Error())
 	}
 	for _, requirement := range g.Requirements {
 		if err := requirement.Validate(was); err != nil {

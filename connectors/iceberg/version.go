@@ -99,7 +99,7 @@ func (s *Sink) checkSupported(v *version) error {
 	if _, ok := plainLocation(v.metadata.Location()); !ok {
 		return setupError(startAfresh, "table %s lies at %s, which is not a plain folder, local or in S3", s.config.Table, v.metadata.Location())
 	}
-	if err := cmp.Or(s.checkUnsealed(v), s.checkSpecs(v)); err != nil {
+	if err := cmp.Or(checkUnsealed(v), s.checkSpecs(v)); err != nil {
 		return err
 	}
 	return s.checkLastingColumns(v)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"vitess.io/vitess/go/vt/sqlparser"
 
@@ -89,7 +90,11 @@ func (b *binder) failSyntax(err error, folded folding) {
 	position = folded.offset(position)
 	for i, t := range b.tokens {
 		if t.end >= position-1 && strings.Contains(match[0], " near ") || t.end == position-1 && t.end < len(b.sql.Value) {
-			b.fail(t.start, "SQL syntax error at or just before %q; %s", t.text, syntaxRemedy(b.tokens[:i+1]))
+			if r, size := utf8.DecodeRuneInString(b.sql.Value[t.start:]); size > 1 {
+				b.fail(t.start, "SQL syntax error at the character %#U; type a plain space or quote in its place, or put a name that has it in `backticks`", r)
+			} else {
+				b.fail(t.start, "SQL syntax error at or just before %q; %s", t.text, syntaxRemedy(b.tokens[:i+1]))
+			}
 			return
 		}
 	}
