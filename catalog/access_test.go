@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"millrace/catalog/access"
 	"millrace/catalog/catalogtest"
 	"millrace/client"
 )
@@ -206,5 +207,26 @@ func TestTheIcebergEndpointRecordsWhoReadWhat(t *testing.T) {
 		readers := got(c.Readers(t.Context(), "lake.inventory", client.Paging{}))(t).Items
 		equal(t, readers, []client.Reader{{Dataset: "lake.inventory", Name: "bi-viewer", Team: "bi", Agent: "Trino", Reads: 2, LastAt: readers[0].LastAt}})
 		equal(t, got(c.Impact(t.Context(), "lake.inventory", ""))(t).Readers, readers)
+	})
+}
+
+func TestAPersonsTeamAnswersForWhatTheyOwn(t *testing.T) {
+	onBoth(t, func(t *testing.T, c rig) {
+		ctx, pager := t.Context(), []client.Notify{{Type: "webhook", URL: "http://127.0.0.1:9/ads"}}
+		ads, web := c.withShop().editor("ads"), c.editor("web")
+		got(c.PutTeam(ctx, client.Team{Name: "ads", Notify: pager, Quota: &client.Capacity{Tasks: 1}}))(t)
+		theirs := client.Application{Text: strings.Replace(sales, "shop-team", "U101", 1)}
+		refused(t, errOf(ads.Apply(ctx, theirs)), http.StatusForbidden)
+		c.push(client.KindPerson, client.Resource{Name: "u101", Owner: "Ads"})
+		got(ads.Apply(ctx, theirs))(t)
+		refused(t, errOf(web.Remove(ctx, client.KindTopology, "sales", client.Consent{})), http.StatusForbidden, "only team ads")
+		refused(t, errOf(c.Apply(ctx, client.Application{Text: strings.NewReplacer("name: sales", "name: more", "served", "kept").Replace(theirs.Text)})), http.StatusForbidden, "over its quota")
+		equal(t, got(access.NotifyOf(c.Service.Rules.DB.Read(ctx), "U101"))(t), pager)
+		equal(t, got(web.Owner(ctx, "U101"))(t).Team, "ads")
+
+		before := got(ads.Assignments(ctx, ""))(t)
+		equal(t, []int{len(before.Topologies), len(got(web.Assignments(ctx, ""))(t).Topologies)}, []int{1, 0})
+		c.push(client.KindPerson, client.Resource{Name: "u101", Owner: "web"})
+		equal(t, []int{len(got(ads.Assignments(ctx, ""))(t).Topologies), len(got(web.Assignments(ctx, before.Revision))(t).Topologies)}, []int{0, 1})
 	})
 }

@@ -89,7 +89,7 @@ func (n namedWarehouse) loaded(ctx context.Context, named icebergrest.Table, age
 	if err != nil || alias.Author == "" {
 		return err
 	}
-	return n.Aliases.NoteRead(ctx, client.Identity(n.actor), alias.Name, agent)
+	return n.Aliases.NoteRead(ctx, n.actor.Identity(), alias.Name, agent)
 }
 
 func (n namedWarehouse) commit(ctx context.Context, named icebergrest.Table, request []byte) (string, []byte, error) {

@@ -91,6 +91,18 @@ type AuditEntry struct {
 // Me returns the caller's identity.
 func (c Catalog) Me(ctx context.Context) (Identity, error) { return get[Identity](ctx, c, route("me")) }
 
+// Owner is a team or a person.
+type Owner struct {
+	Name string `json:"name"`
+	// Team is the person's, or else the name itself.
+	Team string `json:"team"`
+}
+
+// Owner tells which team answers for one.
+func (c Catalog) Owner(ctx context.Context, name string) (Owner, error) {
+	return get[Owner](ctx, c, route("owners", name))
+}
+
 // OpenSession returns a secret that stands for the caller's token for 12 hours, or until that is revoked.
 func (c Catalog) OpenSession(ctx context.Context) (Secret, error) {
 	return submit[Secret](ctx, c, http.MethodPost, route("session"), struct{}{})

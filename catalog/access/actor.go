@@ -2,6 +2,7 @@
 package access
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -13,7 +14,21 @@ import (
 )
 
 // Actor is a caller who has been recognised.
-type Actor client.Identity
+type Actor struct {
+	Name, Team, Role string
+	// directory is nil for an admin.
+	directory *Directory
+}
+
+// Identity is what the caller is told of itself.
+func (a Actor) Identity() client.Identity {
+	return client.Identity{Name: a.Name, Team: a.Team, Role: a.Role}
+}
+
+// Owns reports whether an owner is the actor's team, or a person in that.
+func (a Actor) Owns(owner string) bool {
+	return a.Team == owner || a.Team != "" && a.Team == a.directory.TeamOf(owner)
+}
 
 // The callers that have no token of the catalog's.
 var (
@@ -38,13 +53,13 @@ func (a Actor) Needs(role, to string) error {
 
 // NeedsTeam is Needs, and refuses also all but admins and the owner's members.
 func (a Actor) NeedsTeam(role, owner, to string) error {
-	if err := a.Needs(role, to); err != nil || a.IsAdmin() || a.Team == owner {
+	if err := a.Needs(role, to); err != nil || a.IsAdmin() || a.Owns(owner) {
 		return err
 	}
 	if owner == "" {
 		return web.Problemf(http.StatusForbidden, "only an admin may %s, since it has no owner; ask one to make it team %s's", to, a.Team)
 	}
-	return web.Problemf(http.StatusForbidden, "only team %s or an admin may %s, and %s is in team %s", owner, to, a.Name, a.Team)
+	return web.Problemf(http.StatusForbidden, "only team %s or an admin may %s, and %s is in team %s", cmp.Or(a.directory.TeamOf(owner), owner), to, a.Name, a.Team)
 }
 
 // NeedsGrant refuses an actor whose team may not read, or write, a connection.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -41,7 +42,7 @@ func setQuota(tx store.Session, team string, quota client.Capacity) error {
 
 // claim is what one applied topology asks of a fleet.
 type claim struct {
-	topology, owner string
+	topology, team string
 	// memory is that of each task.
 	tasks, memory int64
 }
@@ -54,12 +55,20 @@ func claimOf(p topology.Placement) claim {
 	return claim{tasks: int64(len(status.TasksOf(p.Shards))), memory: p.Memory}
 }
 
-// claimsOf returns those of the teams whose names are from first to last.
+// claimsOf returns those of the teams whose names are from first to last, and of their people.
 func claimsOf(s store.Session, first, last string) ([]claim, error) {
-	return store.List(s, `SELECT d.name, v.owner, COALESCE(p.tasks, 1), COALESCE(p.memory, 0) FROM definitions d
+	directory, err := ReadDirectory(s)
+	if err != nil {
+		return nil, err
+	}
+	claims, err := store.List(s, `SELECT d.name, v.owner, COALESCE(p.tasks, 1), COALESCE(p.memory, 0) FROM definitions d
 		JOIN versions v ON v.kind = d.kind AND v.name = d.name AND v.version = d.version LEFT JOIN placements p ON p.topology = d.name
-		WHERE d.kind = ? AND v.owner BETWEEN ? AND ?`, store.Args{client.KindTopology, first, last},
-		func(c *claim) []any { return []any{&c.topology, &c.owner, &c.tasks, &c.memory} })
+		WHERE d.kind = ? AND (v.owner BETWEEN ? AND ? OR v.owner NOT IN (SELECT name FROM teams))`, store.Args{client.KindTopology, first, last},
+		func(c *claim) []any { return []any{&c.topology, &c.team, &c.tasks, &c.memory} })
+	for i := range claims {
+		claims[i].team = directory.TeamOf(claims[i].team)
+	}
+	return slices.DeleteFunc(claims, func(c claim) bool { return c.team < first || c.team > last }), err
 }
 
 // addQuotas fills in the quota and usage of teams, which are in order of their names.
@@ -70,7 +79,7 @@ func addQuotas(s store.Session, teams []client.Team) error {
 	claims, err := claimsOf(s, teams[0].Name, teams[len(teams)-1].Name)
 	usage := map[string]client.Capacity{}
 	for _, c := range claims {
-		usage[c.owner] = c.addTo(usage[c.owner])
+		usage[c.team] = c.addTo(usage[c.team])
 	}
 	for i := 0; i < len(teams) && err == nil; i++ {
 		teams[i].Usage = usage[teams[i].Name]
@@ -87,7 +96,11 @@ func Place(tx store.Session, name string, p topology.Placement) error {
 
 // CheckQuota refuses a new version of a topology that would take more of something than it has now, and
 // leave its team over the limit on that.
-func CheckQuota(s store.Session, team, name string, p topology.Placement) error {
+func CheckQuota(s store.Session, owner, name string, p topology.Placement) error {
+	team, err := teamOf(s, owner)
+	if err != nil {
+		return err
+	}
 	quota, err := quotaOf(s, team)
 	if quota == nil {
 		return err

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -48,9 +49,12 @@ func TeamNamed(s store.Session, name string) (client.Team, error) {
 	return team, err
 }
 
-// NotifyOf returns where an owner's alerts go. An owner need not be a team.
-func NotifyOf(s store.Session, owner string) (places []client.Notify, err error) {
-	_, err = s.Scan("SELECT notify FROM teams WHERE name = ?", store.Args{owner}, store.JSON(&places))
+// NotifyOf returns where an owner's alerts go. Those of a person go to their team.
+func NotifyOf(s store.Session, owner string) (places []client.Notify, _ error) {
+	team, err := teamOf(s, owner)
+	if err == nil {
+		_, err = s.Scan("SELECT notify FROM teams WHERE name = ?", store.Args{team}, store.JSON(&places))
+	}
 	return places, err
 }
 
@@ -88,7 +92,7 @@ func (s *Service) PutTeam(ctx context.Context, actor Actor, team client.Team) (c
 		if err := addQuotas(tx, stored); err != nil {
 			return err
 		}
-		return actor.Did(tx, "set", "team", team.Name, "%s", detail)
+		return cmp.Or(DirectoryChanged(tx), actor.Did(tx, "set", "team", team.Name, "%s", detail))
 	})
 	return stored[0], err
 }
@@ -104,7 +108,7 @@ func (s *Service) DeleteTeam(ctx context.Context, actor Actor, name string) erro
 				return err
 			}
 		}
-		return actor.Did(tx, "delete", "team", name, "")
+		return cmp.Or(DirectoryChanged(tx), actor.Did(tx, "delete", "team", name, ""))
 	})
 }
 

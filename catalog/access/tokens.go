@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"millrace/catalog/store"
@@ -33,7 +34,8 @@ const (
 type Service struct {
 	db *store.DB
 	// root is the digest of the process's own token, or empty.
-	root string
+	root          string
+	lastDirectory atomic.Pointer[Directory]
 }
 
 // New returns one. A rootToken, unless empty, is an admin's, and loopback then needs a token too.
@@ -89,6 +91,9 @@ func (s *Service) holderOf(read store.Session, digest string) (actor Actor, _ er
 	found, err := read.Scan("SELECT name, team, role FROM tokens WHERE digest = ?", store.Args{digest}, &actor.Name, &actor.Team, &actor.Role)
 	if err == nil && !found {
 		err = errBadToken
+	}
+	if err == nil && !actor.IsAdmin() {
+		actor.directory, err = s.directory(read)
 	}
 	return actor, err
 }

@@ -14,7 +14,8 @@ import (
 func (a *API) accessRoutes() []route {
 	s := a.Access
 	return []route{
-		get("/v1/me", "The caller's identity", func(c *call) (client.Identity, error) { return client.Identity(c.actor), nil }),
+		get("/v1/me", "The caller's identity", func(c *call) (client.Identity, error) { return c.actor.Identity(), nil }),
+		get("/v1/owners/{name}", "The team that answers for an owner, who may be a person", func(c *call) (client.Owner, error) { return s.Owner(c.ctx, c.name()) }),
 		giving(http.MethodPost, "/v1/session", "Exchange a token for a session of 12 hours", func(c *call) (client.Secret, error) {
 			return s.OpenSession(c.ctx, c.actor, web.Bearer(c.Request))
 		}),

@@ -26,13 +26,19 @@ type visit struct {
 }
 
 // user tells which controls to show. It guards nothing: the API does that.
-type user struct{ client.Identity }
+type user struct {
+	client.Identity
+	// teamOf is asked only of an owner that is not the user's team itself.
+	teamOf func(owner string) string
+}
 
 func (u user) IsAdmin() bool  { return u.Role == client.Admin }
 func (u user) IsEditor() bool { return u.IsAdmin() || u.Role == client.Editor }
 
 // Belongs reports whether the user may see a team's records, and Answers whether to change what it owns.
-func (u user) Belongs(owner string) bool { return u.IsAdmin() || u.Team == owner }
+func (u user) Belongs(owner string) bool {
+	return u.IsAdmin() || u.Team == owner || owner != "" && u.Team != "" && u.teamOf(owner) == u.Team
+}
 func (u user) Answers(owner string) bool { return u.IsEditor() && u.Belongs(owner) }
 
 func (v *visit) begin(serve func(*visit) error) error {
@@ -62,6 +68,14 @@ func (v *visit) use(secret string) error {
 
 func (v *visit) identify() (err error) {
 	v.me.Identity, err = v.catalog.Me(v.ctx)
+	teams := map[string]string{}
+	v.me.teamOf = func(owner string) string {
+		if _, asked := teams[owner]; !asked {
+			described, _ := v.catalog.Owner(v.ctx, owner) // Without an answer, a control is left out.
+			teams[owner] = described.Team
+		}
+		return teams[owner]
+	}
 	return err
 }
 

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"maps"
+	"slices"
 	"strconv"
 
 	"millrace/catalog/access"
@@ -111,7 +112,9 @@ func revisionOf(s store.Session) (string, error) {
 }
 
 func bundlesFor(s store.Session, actor access.Actor) (bundles []client.Bundle, _ error) {
-	topologies, err := store.List(s, selectVersion+areCurrent+"WHERE d.kind = ? AND (? OR v.owner = ?) ORDER BY d.name", store.Args{client.KindTopology, actor.IsAdmin(), actor.Team}, (*version).fields)
+	topologies, err := store.List(s, selectVersion+areCurrent+"WHERE d.kind = ? AND (? OR v.owner = ? OR v.owner NOT IN (SELECT name FROM teams)) ORDER BY d.name",
+		store.Args{client.KindTopology, actor.IsAdmin(), actor.Team}, (*version).fields)
+	topologies = slices.DeleteFunc(topologies, func(t version) bool { return !actor.IsAdmin() && !actor.Owns(t.Owner) })
 	connections := map[string]version{}
 	for _, t := range topologies {
 		bundle := client.Bundle{Name: t.Name, Version: t.Version, Owner: t.Owner, Connections: map[string]string{}}

@@ -5,8 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/unicode/norm"
-
+	"millrace/catalog/access"
 	"millrace/catalog/store"
 	"millrace/client"
 	"millrace/topology"
@@ -51,13 +50,13 @@ func personOf(r *Resource) (Person, error) {
 	return p, nil
 }
 
-// Roster is all teams and people at one moment. People's names are matched whatever their letter case, and however their accents are encoded.
+// Roster is all teams and people at one moment.
 type Roster struct {
-	now    time.Time
+	*access.Directory
+	now time.Time
+	// people is by their keys.
 	people map[string]Person
-	teams  map[string]*team
-	// registered has the names of the catalog's teams by their keys, since directories spell them in their own case.
-	registered map[string]string
+	teams  map[string]team
 }
 
 type team struct {
@@ -65,50 +64,36 @@ type team struct {
 	leads             []Person
 }
 
-func keyOf(person string) string { return strings.ToLower(norm.NFC.String(person)) }
-
 // ReadRoster returns it.
 func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
-	r := &Roster{now: now, people: map[string]Person{}, teams: map[string]*team{}, registered: map[string]string{}}
-	names, err := store.Values[string](read, "SELECT name FROM teams")
+	directory, err := access.ReadDirectory(read)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		r.teams[name], r.registered[keyOf(name)] = &team{}, name
-	}
+	r := &Roster{Directory: directory, now: now, people: map[string]Person{}, teams: map[string]team{}}
 	people, err := stored(read, client.KindPerson, "1 = 1 ORDER BY name")
 	for _, pushed := range people {
 		p, _ := personOf(pushed) // It was checked when it was pushed.
-		p.Team = r.spell(p.Team)
-		if r.people[keyOf(p.Name)] = p; p.Team == "" {
+		p.Team = r.Spell(p.Team)
+		if r.people[access.KeyOf(p.Name)] = p; p.Team == "" {
 			continue
 		}
-		if r.teams[p.Team] == nil {
-			r.teams[p.Team] = &team{}
-		}
-		if t := r.teams[p.Team]; r.hasLeft(p) {
+		t := r.teams[p.Team]
+		if r.hasLeft(p) {
 			t.departed++
 		} else if t.present++; p.Lead {
 			t.leads = append(t.leads, p)
 		}
+		r.teams[p.Team] = t
 	}
 	return r, err
-}
-
-// spell returns a team's name as the catalog has it.
-func (r *Roster) spell(name string) string {
-	if registered, found := r.registered[keyOf(name)]; found && r.teams[name] == nil {
-		return registered
-	}
-	return name
 }
 
 func (r *Roster) hasLeft(p Person) bool { return !p.Departed.IsZero() && !p.Departed.After(r.now) }
 
 func (r *Roster) person(owner string) (Person, bool) {
-	p, known := r.people[keyOf(owner)]
-	return p, known && r.teams[owner] == nil
+	p, known := r.people[access.KeyOf(owner)]
+	return p, known && !r.IsTeam(owner)
 }
 
 // Present returns the person that an owner is, unless that is none or has left.
@@ -117,32 +102,19 @@ func (r *Roster) Present(owner string) (Person, bool) {
 	return p, known && !r.hasLeft(p)
 }
 
-// TeamOf returns an owner's. A name that is not a person's is taken for a team's.
-func (r *Roster) TeamOf(owner string) string {
-	if p, known := r.person(owner); known {
-		return p.Team
-	}
-	return r.spell(owner)
-}
-
 // Leads returns those of a team who have not left.
-func (r *Roster) Leads(name string) []Person {
-	if t := r.teams[name]; t != nil {
-		return t.leads
-	}
-	return nil
-}
+func (r *Roster) Leads(name string) []Person { return r.teams[name].leads }
 
 func (r *Roster) standingOf(owner string) string {
 	p, isPerson := r.person(owner)
-	switch t := r.teams[r.spell(owner)]; {
+	switch t := r.teams[r.Spell(owner)]; {
 	case owner == "":
 		return "nobody"
-	case isPerson && r.hasLeft(p), !isPerson && t != nil && t.present == 0 && t.departed > 0:
+	case isPerson && r.hasLeft(p), !isPerson && t.present == 0 && t.departed > 0:
 		return "departed"
 	case isPerson:
 		return "person"
-	case t != nil:
+	case r.IsTeam(r.Spell(owner)):
 		return "team"
 	}
 	return "stranger"

@@ -200,9 +200,16 @@ func (s *Service) Push(ctx context.Context, actor access.Actor, kind string, pus
 				return err
 			}
 		}
-		return actor.Did(tx, "push", "kind", kind, "%d added, %d changed, %d removed", done.Added, done.Changed, done.Removed)
+		return cmp.Or(noteChange(tx, kind), actor.Did(tx, "push", "kind", kind, "%d added, %d changed, %d removed", done.Added, done.Changed, done.Removed))
 	})
 	return done, err
+}
+
+func noteChange(tx store.Session, kind string) error {
+	if kind != client.KindPerson {
+		return nil
+	}
+	return access.DirectoryChanged(tx)
 }
 
 func put(tx store.Session, kind string, names []string, entries map[string]entry, done *client.Pushed) error {
@@ -257,6 +264,6 @@ func (s *Service) Delete(ctx context.Context, actor access.Actor, kind, name str
 		if !found {
 			return errNotPushed(kind, name)
 		}
-		return actor.Did(tx, "delete", "kind", kind, "%s", name)
+		return cmp.Or(noteChange(tx, kind), actor.Did(tx, "delete", "kind", kind, "%s", name))
 	})
 }
