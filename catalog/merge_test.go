@@ -74,6 +74,7 @@ func TestAMergeReportsClashesAndLeavesThemOut(t *testing.T) {
 		editor := other.editor("data")
 		got(other.ChangeAlias(ctx, "shop.people", client.AliasChange{Target: "shop.orders"}))(t)
 		got(other.ChangeRule(ctx, "idle-table", client.RuleChange{Params: map[string]any{"days": 5}}))(t)
+		got(other.Clear(ctx, client.Clearance{Dataset: "cache.*", Reason: "Only we read ours."}))(t)
 		other.MustApply(variant("name: sales", "name: rival"))
 		other.MustApply(variant("name: sales", "name: on-spare", "to: cache", "to: spare", "served", "a"))
 		other.MustApply(variant("name: sales", "name: by-alias", "shop.orders", "shop.people", "served", "b"))
@@ -87,7 +88,7 @@ func TestAMergeReportsClashesAndLeavesThemOut(t *testing.T) {
 		report := got(c.Merge(ctx, merge))(t)
 		equal(t, each(report.Clashes, func(c client.Clash) string { return c.Kind + " " + c.Name }), []string{
 			"team data", "connection spare", "grant cache/data", "grant shop/data", "dataset spare.a", "alias shop.people",
-			"topology by-alias", "topology on-spare", "topology rival", "topology sales", "rule idle-table",
+			"topology by-alias", "topology on-spare", "topology rival", "topology sales", "rule idle-table", "clearance cache.*",
 		})
 		contains(t, fmt.Sprint(report.Clashes), "redis://ours here, and to redis://theirs there", "writes where topology sales does", "needs the connection spare")
 		running := func() []string {

@@ -71,7 +71,14 @@ func (s *Service) RevokeClearance(ctx context.Context, actor access.Actor, name 
 		return err
 	}
 	return s.db.Write(ctx, func(tx store.Session) error {
+		alias, err := AliasOf(tx, name)
+		if err != nil {
+			return err
+		}
 		found, err := tx.Change("DELETE FROM clearances WHERE dataset = ?", name)
+		if err == nil && !found {
+			found, err = tx.Change("DELETE FROM clearances WHERE dataset = ?", alias.Target)
+		}
 		if !found {
 			return cmp.Or[error](err, web.Problemf(http.StatusNotFound, "there is no clearance for %q; `millrace rules clearances` lists them", name))
 		}

@@ -76,6 +76,9 @@ func (s *Service) clearances() kind {
 	}), func(read store.Session, c client.Clearance) (v verdict, err error) {
 		v.needs = []string{needsConnectionOf(c.Dataset), kindDataset + " " + c.Dataset}
 		v.has, err = read.Scan("SELECT 1 FROM clearances WHERE dataset = ?", store.Args{c.Dataset}, new(int))
+		if !v.has && strings.HasSuffix(c.Dataset, "*") {
+			v.clash = "it would clear this catalog's own datasets too; if that is meant, give it here with `millrace rules clear`"
+		}
 		return v, err
 	}, func(tx store.Session, c client.Clearance) error {
 		return tx.Exec("INSERT INTO clearances VALUES (?, ?, ?, ?)", c.Dataset, c.Reason, c.By, store.Millis(c.At))

@@ -148,6 +148,9 @@ func (j *judging) judgeAll(ctx context.Context, other client.Catalog, k *kind) e
 	count := client.MergeCount{Kind: k.name}
 	for paging := (client.Paging{Limit: 200}); ; {
 		page, err := other.Holdings(ctx, k.name, paging)
+		if web.StatusOf(err) == http.StatusUnauthorized {
+			err = errors.New("it wants a token of one of its admins, given as --from-token")
+		}
 		if err != nil {
 			return web.Problemf(http.StatusFailedDependency, "the other catalog cannot be read: %v", err)
 		}
