@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -175,7 +176,10 @@ func TestDeletionWaitsChecksAgainAndRecordsSavings(t *testing.T) {
 		c.load("loaded")
 		got(c.importLog(0, c.logLine(3, "s3://lake/logged/data/1.parquet", "finance")))(t)
 		list("2", "2", "2", "3", "2")
-		c.MustApply(feeding("sales", "stays", "refed"))
+		refeeding := got(c.Apply(ctx, client.Application{Text: feeding("sales", "stays", "refed")}))(t)
+		equal(t, refeeding.Warnings, []string{"lake.refed is retired, and waits to be deleted; leave it out, or bring it back with `millrace restore 5`"})
+		listed := got(c.Retirements(ctx, client.RetirementQuery{Pending: true}, client.Paging{}))(t)
+		equal(t, each(listed.Items, func(r client.Retirement) int { return len(r.Obstacles) }), []int{1, 0, 1, 1, 0})
 		contains(t, c.after(6*aDay, 2).Obstacles[0], "lake.loaded has been read, or asked for, by local")
 		equal(t, c.after(0, 1).State, client.Waiting)
 
@@ -186,10 +190,11 @@ func TestDeletionWaitsChecksAgainAndRecordsSavings(t *testing.T) {
 		}
 		refused(t, errOf(c.Restore(ctx, 1, client.Consent{})), http.StatusConflict, "its data is deleted")
 		for id, want := range map[int64]string{2: client.Finished, 4: client.Finished, 5: client.Held} {
-			got(c.ConfirmRetirement(ctx, id))(t)
+			equal(t, len(got(c.ConfirmRetirement(ctx, id))(t).Obstacles) > 0, want == client.Held)
 			equal(t, c.after(time.Second, id).State, want)
 		}
-		got(c.Restore(ctx, 5, client.Consent{}))(t)
+		c.MustApply(strings.Replace(feeding("sales", "stays", "refed"), "shop-team", "heirs", 1))
+		equal(t, got(c.editor("heirs").Restore(ctx, 5, client.Consent{}))(t).Warnings, nil)
 		c.Pass(0)
 		equal(t, [2]bool{got(c.Dataset(ctx, "lake.clean"))(t).Gone, got(c.Dataset(ctx, "lake.logged"))(t).Gone}, [2]bool{true, false})
 

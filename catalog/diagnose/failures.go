@@ -80,7 +80,7 @@ func (q *inquiry) explainError(r status.Report, part string, c status.Condition,
 			summary = "the topology cannot start, as a server that it reads " + failing(c.Kind)
 		}
 		q.add(DeadSource, part, summary,
-			"Bring back the server that the error names, or the route to it. Reading resumes by itself, and loses nothing while the server still has its log.", evidence...)
+			"Bring back the server that the error names, or the route to it, or the table if that is gone. Reading resumes by itself, and loses nothing while the server still has its log.", evidence...)
 	default:
 		q.add(DeadSink, part, who+" "+failing(c.Kind),
 			"Bring back the server that the error names, or do what the error says. Writing resumes by itself and loses nothing; "+

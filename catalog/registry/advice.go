@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"millrace/catalog/access"
+	"millrace/catalog/datasets"
 	"millrace/catalog/health"
 	"millrace/catalog/store"
 	"millrace/client"
@@ -65,6 +67,9 @@ func (d *draft) advise(ctx context.Context, p *proposal, wayBack bool) (refusals
 	if warning != "" {
 		p.warnings = append(p.warnings, warning)
 	}
+	if err := p.warnOfRetired(d.read, 0); err != nil {
+		return nil, err
+	}
 	check, err := d.Advisor.Advise(ctx, d.actor, d.surveyed(p.flow), false)
 	at := d.doc.Field("name").Pos
 	for _, v := range check.Verdicts {
@@ -81,6 +86,36 @@ func (d *draft) advise(ctx context.Context, p *proposal, wayBack bool) (refusals
 		}
 	}
 	return refusals, err
+}
+
+// warnOfRetired names the datasets of the flow that are in a retirement, other than one that is being undone.
+func (p *proposal) warnOfRetired(read store.Session, undone int64) error {
+	var locations []client.Location
+	for _, node := range p.flow.Nodes {
+		if node.Shape != nil {
+			locations = append(locations, node.Shape.Location)
+		}
+	}
+	placed, err := datasets.PlacedAt(read, locations)
+	if err != nil {
+		return err
+	}
+	var ids []int64
+	for _, d := range placed {
+		ids = append(ids, d.ID)
+	}
+	for some := range slices.Chunk(ids, 500) {
+		list, args := store.In(some)
+		retired, err := store.List(read, "SELECT d.name, r.retirement FROM retired r JOIN datasets d ON d.id = r.dataset WHERE r.dataset IN "+list+" AND r.retirement <> ? ORDER BY d.name",
+			append(args, undone), func(r *[2]string) []any { return []any{&r[0], &r[1]} })
+		if err != nil {
+			return err
+		}
+		for _, r := range retired {
+			p.warnings = append(p.warnings, fmt.Sprintf("%s is retired, and waits to be deleted; leave it out, or bring it back with `millrace restore %s`", r[0], r[1]))
+		}
+	}
+	return nil
 }
 
 func (p proposal) changesTopology() bool {

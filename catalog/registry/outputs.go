@@ -74,7 +74,7 @@ func (s *Service) WithoutOutputs(ctx context.Context, actor access.Actor, name s
 }
 
 // WithOutputs undoes WithoutOutputs, and keeps what has been changed since. Others are outputs of the topology that are to stay out.
-func (s *Service) WithOutputs(ctx context.Context, actor access.Actor, job client.RetiredJob, others []string) (e Edit, _ error) {
+func (s *Service) WithOutputs(ctx context.Context, actor access.Actor, retirement int64, job client.RetiredJob, others []string) (e Edit, _ error) {
 	read := s.DB.Read(ctx)
 	old, err := numbered(read, client.KindTopology, job.Topology, job.Version)
 	now, failure := latest(read, client.KindTopology, job.Topology)
@@ -99,6 +99,9 @@ func (s *Service) WithOutputs(ctx context.Context, actor access.Actor, job clien
 	if err == nil {
 		e.proposal, err = s.proposeText(ctx, actor, doc.Text(), pinned)
 	}
+	if err == nil {
+		err = e.warnOfRetired(read, retirement)
+	}
 	return e, err
 }
 
@@ -108,7 +111,7 @@ func (s *Service) proposeText(ctx context.Context, actor access.Actor, text stri
 		p, err = d.propose(ctx)
 	}
 	if errors.As(err, new(topology.Problems)) {
-		err = web.Problemf(http.StatusConflict, "%s would have a mistake, so edit it first: %v", from.Name, err)
+		err = web.Problemf(http.StatusConflict, "%s would have a mistake, so edit it first, or bring a dropped name back with `millrace alias open`: %v", from.Name, err)
 	}
 	return p, err
 }

@@ -140,12 +140,13 @@ func (s *Service) List(ctx context.Context, q client.RetirementQuery, paging cli
 		store.Args{q.Team == "", q.Team, !q.Pending, int64(never)}, (*retirement).fields, func(r retirement) int64 { return r.id })
 	page := client.Page[client.Retirement]{Items: []client.Retirement{}, Next: rows.Next}
 	for _, r := range rows.Items {
+		err = cmp.Or(err, s.foresee(read, &r))
 		page.Items = append(page.Items, r.describe(prices))
 	}
 	return page, cmp.Or(err, failure)
 }
 
-// Get returns one. In its grace period, its obstacles are those that the catalog can see already.
+// Get returns one.
 func (s *Service) Get(ctx context.Context, id int64) (client.Retirement, error) {
 	read := s.DB.Read(ctx)
 	r, err := load(read, id)
@@ -153,10 +154,16 @@ func (s *Service) Get(ctx context.Context, id int64) (client.Retirement, error) 
 	if err = cmp.Or(err, failure); err != nil {
 		return client.Retirement{}, err
 	}
+	err = s.foresee(read, r)
+	return r.describe(prices), err
+}
+
+// foresee gives one in its grace period the obstacles that the catalog can see already.
+func (s *Service) foresee(read store.Session, r *retirement) (err error) {
 	if r.State == client.Waiting && r.Settled && r.Obstacles == nil {
 		r.Obstacles, err = s.usesOf(read, r)
 	}
-	return r.describe(prices), err
+	return err
 }
 
 // Refusal returns a problem with the status 403 if the dataset at a location is retired.

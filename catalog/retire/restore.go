@@ -16,13 +16,20 @@ import (
 	"millrace/internal/web"
 )
 
+const lastOwner = "SELECT owner FROM versions WHERE kind = ? AND name = ? ORDER BY version DESC LIMIT 1"
+
 // loadToChange returns a retirement that the actor may change, and that is not past changing.
 func loadToChange(s store.Session, actor access.Actor, id int64, verb string) (*retirement, error) {
 	r, err := load(s, id)
-	if err == nil {
-		err = actor.NeedsTeam(client.Editor, r.Team, fmt.Sprint(verb, " retirement ", id))
+	if err != nil {
+		return nil, err
 	}
-	switch {
+	owner := r.Team
+	if len(r.Jobs) > 0 {
+		// Its topology may have changed hands since.
+		_, err = s.Scan(lastOwner, store.Args{client.KindTopology, r.Jobs[0].Topology}, &owner)
+	}
+	switch err = cmp.Or(err, actor.NeedsTeam(client.Editor, owner, fmt.Sprint(verb, " retirement ", id))); {
 	case err != nil:
 	case r.State == client.Restored:
 		err = web.Problemf(http.StatusConflict, "retirement %d has been restored already", id)
@@ -46,7 +53,7 @@ func (s *Service) Restore(ctx context.Context, actor access.Actor, id int64, con
 	all, err := pending(read)
 	edits := make([]registry.Edit, len(r.Jobs))
 	for i := 0; i < len(r.Jobs) && err == nil; i++ {
-		edits[i], err = s.Registry.WithOutputs(ctx, actor, r.Jobs[i], outputsAmong(all, r.Jobs[i].Topology))
+		edits[i], err = s.Registry.WithOutputs(ctx, actor, id, r.Jobs[i], outputsAmong(all, r.Jobs[i].Topology))
 	}
 	if err != nil {
 		return plan, err
@@ -121,6 +128,11 @@ func (s *Service) Confirm(ctx context.Context, actor access.Actor, id int64) (cl
 				return web.NewProblem(http.StatusFailedDependency, found[i].err.Error())
 			}
 			r.accept(i, found[i].Storage, survey)
+		}
+		if err == nil && r.State == client.Held && r.Settled {
+			if r.Obstacles, err = s.usesIn(tx, survey, r); r.Obstacles == nil {
+				r.State = client.Waiting
+			}
 		}
 		return cmp.Or(err, r.log(tx, actor, "confirm", fmt.Sprint("retirement ", id)), r.save(tx, s.Now()))
 	})

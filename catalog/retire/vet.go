@@ -140,7 +140,7 @@ func (p *planning) vetStorage(c *candidate, found inspection) error {
 		// Anyone may call a dataset without an owner theirs, which does not make its data so.
 		writer, _, _ := strings.Cut(c.Seen.Writer, "/")
 		var owner string
-		wasApplied, err := p.read.Scan("SELECT owner FROM versions WHERE kind = ? AND name = ? ORDER BY version DESC LIMIT 1", store.Args{client.KindTopology, writer}, &owner)
+		wasApplied, err := p.read.Scan(lastOwner, store.Args{client.KindTopology, writer}, &owner)
 		if err == nil && (wasApplied || len(c.facts.Writers) == 0) {
 			err = p.actor.NeedsTeam(client.Editor, owner, "delete what "+writer+" wrote")
 		}

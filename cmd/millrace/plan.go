@@ -180,9 +180,9 @@ func describeColumns(columns []planner.DescribedColumn) (lines []string) {
 
 func printRemarks(cmd *cobra.Command, notes, warnings []string) {
 	for _, note := range notes {
-		cmd.Println("note:", note)
+		cmd.Println("note:", harmless(note))
 	}
 	for _, warning := range warnings {
-		cmd.Println("warning:", warning)
+		cmd.Println("warning:", harmless(warning))
 	}
 }

@@ -49,8 +49,9 @@ func printRetirement(cmd *cobra.Command, r client.Retirement) {
 	}
 }
 
-func aboutRetirement(use, short string, ask func(client.Catalog, context.Context, int64) (client.Retirement, error)) *cobra.Command {
-	return asking(&cobra.Command{Use: use + " RETIREMENT", Short: short, Long: retirementHelp, Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions},
+func aboutRetirement(cmd *cobra.Command, ask func(client.Catalog, context.Context, int64) (client.Retirement, error)) *cobra.Command {
+	cmd.Long, cmd.Args, cmd.ValidArgsFunction = retirementHelp, cobra.ExactArgs(1), cobra.NoFileCompletions
+	return asking(cmd,
 		func(ctx context.Context, catalog client.Catalog, args []string) (client.Retirement, error) {
 			id, err := findRetirement(ctx, catalog, args[0])
 			if err != nil {
@@ -61,11 +62,27 @@ func aboutRetirement(use, short string, ask func(client.Catalog, context.Context
 }
 
 func newRetiredShow() *cobra.Command {
-	return aboutRetirement("show", "Describe a retirement, with what stands in its way", client.Catalog.Retirement)
+	return aboutRetirement(&cobra.Command{Use: "show RETIREMENT", Short: "Describe a retirement, with what stands in its way"}, client.Catalog.Retirement)
 }
 
 func newRetiredConfirm() *cobra.Command {
-	return aboutRetirement("confirm", "Let a retirement delete its data in spite of the reads and writes so far", client.Catalog.ConfirmRetirement)
+	cmd := &cobra.Command{Use: "confirm RETIREMENT", Short: "Let a retirement delete its data in spite of the reads and writes so far, and exit 3 if an obstacle remains"}
+	sure := cmd.Flags().Bool("yes", false, "confirm without asking; needed with no terminal")
+	return aboutRetirement(cmd, func(catalog client.Catalog, ctx context.Context, id int64) (client.Retirement, error) {
+		r, err := catalog.Retirement(ctx, id)
+		if err == nil && !*sure {
+			printRetirement(cmd, r)
+			cmd.Println("Once its grace period is over, this deletes the data for good, whoever still reads it.")
+			err = confirm(ctx, cmd)
+		}
+		if err == nil {
+			r, err = catalog.ConfirmRetirement(ctx, id)
+		}
+		if err == nil && len(r.Obstacles) > 0 {
+			err = errFinding
+		}
+		return r, err
+	})
 }
 
 func newSavings() *cobra.Command {
