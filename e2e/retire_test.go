@@ -54,6 +54,7 @@ func TestRetiringIsReversibleAndThenDeletesOnlyOurOwn(t *testing.T) {
 	contains(t, o.do(3, "retire", salesDataset, "--yes"), "refused", "it is read by finance", "--force")
 	contains(t, o.do(2, "retire", salesDataset, "--force"), "takes sink sales_lake out of the topology store", "add --yes")
 	contains(t, o.do(0, "retire", salesDataset, "--force", "--yes"), "`millrace restore 1` undoes that")
+	contains(t, o.do(2, "retired", "confirm", "1"), "deletes the data for good", "add --yes")
 	var got []outcome
 	testenv.RunPython(t, "pyiceberg", []map[string]string{{"token": token}}, &got, "testdata/attach.py", "http://"+p.addr+"/iceberg", "shop.sales")
 	contains(t, got[0].Error, "was retired by root", "`millrace restore lake.shop.sales`")
