@@ -173,7 +173,9 @@ func TestASwitchKeepsItsReadersAndCanBeUndone(t *testing.T) {
 	bi.apply("{version: 1, name: bi, reports: {sold: {from: lake.shop.sales, time: placed}}}")
 
 	o.do(0, "copy", salesDataset, "cold.shop.sales", "--switch")
-	testenv.Eventually(t, "both topologies to follow", func() bool { return running.logged("topology=store version=2") > 0 && running.logged("topology=bi version=2") > 0 })
+	testenv.Eventually(t, "both topologies to follow", func() bool {
+		return running.logged("topology=store version=2") > 0 && running.logged("topology=bi version=2") > 0
+	})
 	writes.write(20)
 	o.do(0, "wait", topologyName)
 	o.do(0, "wait", "bi")
