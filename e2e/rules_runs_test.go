@@ -146,7 +146,7 @@ func TestATableIsIdleOnlyIfNoReaderCouldGoUnseen(t *testing.T) {
 	o := office{project: p, server: p.addr}
 	o.serve("run")
 	o.apply(o.connections() + fmt.Sprintf("  nest: {type: iceberg, url: \"sqlite:%s/nest.db\", warehouse: %[1]s/lake/old/outer}\n", o.dir))
-	for job, tables := range map[string][]string{"pair": {"read", "sibling"}, "lone": {"lone"}, "bi": {"loaded"}, "outer": {"outer"}, "feeder": {"fed"}} {
+	for job, tables := range map[string][]string{"pair": {"read", "sibling"}, "lone": {"lone"}, "bi": {"loaded"}, "outer": {"outer"}, "feeder": {"fed"}, "archive": {"kept"}} {
 		text := fmt.Sprintf("version: 1\nname: %s\nsinks:\n", job)
 		for _, table := range tables {
 			text += fmt.Sprintf("  %s: {from: shop.products, to: lake, table: old.%[1]s, commit: 100ms}\n", table)
@@ -156,6 +156,9 @@ func TestATableIsIdleOnlyIfNoReaderCouldGoUnseen(t *testing.T) {
 	}
 	o.apply("{version: 1, name: inner, sinks: {inner: {from: shop.products, to: nest, table: old.inner}}}")
 	o.apply(`{version: 1, name: cached, sinks: {items: {from: lake.old.fed, to: cache, key: "item:{sku}"}}}`)
+	o.apply("{version: 1, name: young, views: {v: 'SELECT id, placed FROM shop.orders'}, sinks: {young: {from: v, to: lake, table: old.young, keep_rows: {column: placed, for: 365d}}}}")
+	o.do(0, "catalog", "annotate", "lake.old.kept", "--tags", client.Keep)
+	o.do(0, "wait", "young")
 	o.do(0, "wait", "inner")
 	o.do(0, "wait", "cached")
 	discover := func() {
@@ -194,6 +197,7 @@ func TestATableIsIdleOnlyIfNoReaderCouldGoUnseen(t *testing.T) {
 	importLog(readOf("old/read", 59) + readOf("old/outer/old/inner", 1))
 	p.get(200, "/iceberg/v1/lake/namespaces/old/tables/loaded")
 	wantIdle("lone")
+	o.awaitVerdict("idle-table", client.Passed, client.KindDataset, "lake.old.young")
 	contains(t, o.do(0, "findings", "--rule", "idle-table", "--json"), "its last reader was finance (imported log")
 
 	o.do(0, "rules", "set", "idle-table", "days=0")
