@@ -12,14 +12,7 @@ import (
 // member returns the secret of a token, which is named after its team and its role.
 func (o office) member(team, role, access string) string {
 	o.t.Helper()
-	api, ctx := o.api(), o.t.Context()
-	_, err := api.PutTeam(ctx, client.Team{Name: team})
-	must(o.t, err)
-	_, err = api.Grant(ctx, "lake", client.Grant{Team: team, Access: access})
-	must(o.t, err)
-	made, err := api.CreateToken(ctx, client.Identity{Name: team + "-" + role, Team: team, Role: role})
-	must(o.t, err)
-	return made.Secret
+	return newMember(o.t, o.api(), client.Identity{Name: team + "-" + role, Team: team, Role: role}, access)
 }
 
 // newItems is a catalog whose topology follows PyIceberg's table lake.py.items, which team etl owns and also calls lake.py.goods.
@@ -64,7 +57,7 @@ func TestPyIcebergCommitsAtTheEndpointUnderEitherName(t *testing.T) {
 	contains(t, got[4].Error, "it takes the role editor")
 	contains(t, got[5].Error, "only team etl")
 	contains(t, got[6].Error, "read-only")
-	o.member("etl", client.Admin, client.Read)
+	o.do(0, "catalog", "grant", "lake", "etl", client.Read)
 	contains(t, write([3]string{etl, "py.goods", stray})[0].Error, "may not write the connection lake")
 
 	o.do(0, "wait", topologyName)

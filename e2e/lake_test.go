@@ -45,14 +45,24 @@ func newSharedLake(t *testing.T) *sharedLake {
 // member makes a team, and returns the secret of a token that is named after it.
 func (l *sharedLake) member(team, role string, granted bool) string {
 	l.t.Helper()
-	_, err := l.admin.PutTeam(l.t.Context(), client.Team{Name: team})
-	must(l.t, err)
+	var access string
 	if granted {
-		_, err = l.admin.Grant(l.t.Context(), "lake", client.Grant{Team: team, Access: client.Read})
-		must(l.t, err)
+		access = client.Read
 	}
-	made, err := l.admin.CreateToken(l.t.Context(), client.Identity{Name: team + "-token", Team: team, Role: role})
-	must(l.t, err)
+	return newMember(l.t, l.admin, client.Identity{Name: team + "-token", Team: team, Role: role}, access)
+}
+
+// newMember makes a token and its team, which gets that access to the lake unless it is empty.
+func newMember(t *testing.T, admin client.Catalog, holder client.Identity, access string) (secret string) {
+	t.Helper()
+	_, err := admin.PutTeam(t.Context(), client.Team{Name: holder.Team})
+	must(t, err)
+	if access != "" {
+		_, err = admin.Grant(t.Context(), "lake", client.Grant{Team: holder.Team, Access: access})
+		must(t, err)
+	}
+	made, err := admin.CreateToken(t.Context(), holder)
+	must(t, err)
 	return made.Secret
 }
 

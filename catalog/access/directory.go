@@ -25,6 +25,16 @@ func KeyOf(name string) string { return strings.ToLower(norm.NFC.String(name)) }
 
 // ReadDirectory returns it.
 func ReadDirectory(s store.Session) (*Directory, error) {
+	people, err := store.List(s, "SELECT name, owner FROM resources WHERE kind = ? ORDER BY name", store.Args{client.KindPerson},
+		func(p *client.Owner) []any { return []any{&p.Name, &p.Team} })
+	if err != nil {
+		return nil, err
+	}
+	return DirectoryOf(s, people)
+}
+
+// DirectoryOf is ReadDirectory for one who has read the people already.
+func DirectoryOf(s store.Session, people []client.Owner) (*Directory, error) {
 	d := &Directory{teamOf: map[string]string{}, teams: map[string]bool{}, registered: map[string]string{}}
 	names, err := store.Values[string](s, "SELECT name FROM teams")
 	if err != nil {
@@ -33,12 +43,11 @@ func ReadDirectory(s store.Session) (*Directory, error) {
 	for _, name := range names {
 		d.teams[name], d.registered[KeyOf(name)] = true, name
 	}
-	people, err := store.List(s, "SELECT name, owner FROM resources WHERE kind = ? ORDER BY name", store.Args{client.KindPerson}, func(p *[2]string) []any { return []any{&p[0], &p[1]} })
 	for _, p := range people {
-		team := d.Spell(p[1])
-		d.teamOf[KeyOf(p[0])], d.teams[team] = team, team != ""
+		team := d.Spell(p.Team)
+		d.teamOf[KeyOf(p.Name)], d.teams[team] = team, team != ""
 	}
-	return d, err
+	return d, nil
 }
 
 // Spell returns a team's name as the catalog has it, since other directories have their own letter case.
@@ -63,8 +72,8 @@ func (d *Directory) TeamOf(owner string) string {
 	return d.Spell(owner)
 }
 
-// teamOf is Directory.TeamOf, and reads no people for a team's own name.
-func teamOf(s store.Session, owner string) (string, error) {
+// TeamOf is Directory.TeamOf, and reads no people for a team's own name.
+func TeamOf(s store.Session, owner string) (string, error) {
 	if isTeam, err := s.Scan("SELECT 1 FROM teams WHERE name = ?", store.Args{owner}, new(int)); isTeam || err != nil || owner == "" {
 		return owner, err
 	}
@@ -72,15 +81,9 @@ func teamOf(s store.Session, owner string) (string, error) {
 	return d.TeamOf(owner), err
 }
 
-// DirectoryChanged has every replica read it again, and workers ask what they are to run.
-func DirectoryChanged(tx store.Session) error {
-	return tx.Exec("UPDATE catalog SET revision = revision + 1")
-}
-
-// directory returns the one that was read last, unless the catalog has changed since.
+// directory returns the one that was read last, unless the revision has risen, as each change of teams or people makes it.
 func (s *Service) directory(read store.Session) (*Directory, error) {
-	var revision int64
-	_, err := read.Scan("SELECT revision FROM catalog", nil, &revision)
+	revision, err := read.Revision()
 	if last := s.lastDirectory.Load(); err != nil || last != nil && last.revision == revision {
 		return last, err
 	}

@@ -97,7 +97,7 @@ func Place(tx store.Session, name string, p topology.Placement) error {
 // CheckQuota refuses a new version of a topology that would take more of something than it has now, and
 // leave its team over the limit on that.
 func CheckQuota(s store.Session, owner, name string, p topology.Placement) error {
-	team, err := teamOf(s, owner)
+	team, err := TeamOf(s, owner)
 	if err != nil {
 		return err
 	}

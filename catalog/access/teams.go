@@ -51,7 +51,7 @@ func TeamNamed(s store.Session, name string) (client.Team, error) {
 
 // NotifyOf returns where an owner's alerts go. Those of a person go to their team.
 func NotifyOf(s store.Session, owner string) (places []client.Notify, _ error) {
-	team, err := teamOf(s, owner)
+	team, err := TeamOf(s, owner)
 	if err == nil {
 		_, err = s.Scan("SELECT notify FROM teams WHERE name = ?", store.Args{team}, store.JSON(&places))
 	}
@@ -92,7 +92,7 @@ func (s *Service) PutTeam(ctx context.Context, actor Actor, team client.Team) (c
 		if err := addQuotas(tx, stored); err != nil {
 			return err
 		}
-		return cmp.Or(DirectoryChanged(tx), actor.Did(tx, "set", "team", team.Name, "%s", detail))
+		return cmp.Or(tx.Revise(), actor.Did(tx, "set", "team", team.Name, "%s", detail))
 	})
 	return stored[0], err
 }
@@ -108,7 +108,7 @@ func (s *Service) DeleteTeam(ctx context.Context, actor Actor, name string) erro
 				return err
 			}
 		}
-		return cmp.Or(DirectoryChanged(tx), actor.Did(tx, "delete", "team", name, ""))
+		return cmp.Or(tx.Revise(), actor.Did(tx, "delete", "team", name, ""))
 	})
 }
 

@@ -208,5 +208,5 @@ func addAll(tx store.Session, actor access.Actor, additions []addition, from str
 			return err
 		}
 	}
-	return tx.Exec("UPDATE catalog SET revision = revision + 1")
+	return tx.Revise()
 }

@@ -161,11 +161,11 @@ func (s *Service) Admit(read store.Session, owner string, creates bool) (warning
 	if err != nil || bar.Score == 0 {
 		return "", err
 	}
-	roster, err := resources.ReadRoster(read, s.Now())
+	team, err := access.TeamOf(read, owner)
 	if err != nil {
 		return "", err
 	}
-	standing, _, err := standingOf(read, roster.TeamOf(owner))
+	standing, _, err := standingOf(read, team)
 	switch {
 	case err != nil, !isHeld(standing):
 		return "", err

@@ -212,7 +212,7 @@ func (s *Service) Follow(tx store.Session, actor access.Actor, names []string, n
 			return err
 		}
 	}
-	return tx.Exec("UPDATE catalog SET revision = revision + 1")
+	return tx.Revise()
 }
 
 func (s *Service) repin(tx store.Session, actor access.Actor, t version, note string) error {

@@ -106,8 +106,7 @@ func (s *Service) Assignments(ctx context.Context, actor access.Actor, known str
 }
 
 func revisionOf(s store.Session) (string, error) {
-	var revision int64
-	_, err := s.Scan("SELECT revision FROM catalog", nil, &revision)
+	revision, err := s.Revision()
 	return strconv.FormatInt(revision, 10), err
 }
 

@@ -131,7 +131,7 @@ func (s *Service) storeAll(tx store.Session, actor access.Actor, p proposal, not
 	if err := checkUses(tx, p.changes); err != nil {
 		return err
 	}
-	return tx.Exec("UPDATE catalog SET revision = revision + 1")
+	return tx.Revise()
 }
 
 // checkUses sees that, whatever was checked outside the lock, the changes leave no topology without a connection.

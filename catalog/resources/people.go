@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -66,12 +67,16 @@ type team struct {
 
 // ReadRoster returns it.
 func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
-	directory, err := access.ReadDirectory(read)
-	if err != nil {
+	people, err := stored(read, client.KindPerson, "1 = 1 ORDER BY name")
+	owners := make([]client.Owner, len(people))
+	for i, p := range people {
+		owners[i] = client.Owner{Name: p.Name, Team: p.Owner}
+	}
+	directory, failure := access.DirectoryOf(read, owners)
+	if err = cmp.Or(err, failure); err != nil {
 		return nil, err
 	}
 	r := &Roster{Directory: directory, now: now, people: map[string]Person{}, teams: map[string]team{}}
-	people, err := stored(read, client.KindPerson, "1 = 1 ORDER BY name")
 	for _, pushed := range people {
 		p, _ := personOf(pushed) // It was checked when it was pushed.
 		p.Team = r.Spell(p.Team)
@@ -86,7 +91,7 @@ func ReadRoster(read store.Session, now time.Time) (*Roster, error) {
 		}
 		r.teams[p.Team] = t
 	}
-	return r, err
+	return r, nil
 }
 
 func (r *Roster) hasLeft(p Person) bool { return !p.Departed.IsZero() && !p.Departed.After(r.now) }

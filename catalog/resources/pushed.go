@@ -209,7 +209,7 @@ func noteChange(tx store.Session, kind string) error {
 	if kind != client.KindPerson {
 		return nil
 	}
-	return access.DirectoryChanged(tx)
+	return tx.Revise()
 }
 
 func put(tx store.Session, kind string, names []string, entries map[string]entry, done *client.Pushed) error {

@@ -132,3 +132,12 @@ func (i instant) Scan(stored any) error {
 	}
 	return err
 }
+
+// Revision rises with each change to what workers are to run, or to whose it is.
+func (s Session) Revision() (revision int64, err error) {
+	_, err = s.Scan("SELECT revision FROM catalog", nil, &revision)
+	return revision, err
+}
+
+// Revise raises the Revision.
+func (s Session) Revise() error { return s.Exec("UPDATE catalog SET revision = revision + 1") }

@@ -86,7 +86,6 @@ func withRegistered(ctx context.Context, source topology.Source, from Resolver, 
 	return source, nil, nil
 }
 
-// statusOf is that of a refusal by a catalog, in this process or another, or else 0.
 // remembering is a link that keeps the catalog's last answers in the state folder, so that a worker can
 // start while the catalog is down. They hold references to secrets, and none itself.
 type remembering struct {
